@@ -1,0 +1,1 @@
+"""A replay's input and output files."""

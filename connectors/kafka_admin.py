@@ -1,0 +1,81 @@
+"""What is done to Kafka before a job starts."""
+
+import logging
+import uuid
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import msgspec
+from confluent_kafka import ConsumerGroupTopicPartitions, KafkaError, KafkaException, Producer
+from confluent_kafka.admin import AdminClient
+from confluent_kafka.cimpl import NewTopic
+
+from schemas import topics
+from schemas.errors import TocsinError
+from schemas.inputs import MARKER_KEY_PREFIX, Marker
+from schemas.vocabulary import Lane
+
+_TIMEOUT = 30
+
+_log = logging.getLogger(__name__)
+_log.addHandler(logging.NullHandler())
+
+
+class Cluster:
+    def __init__(self, brokers: str) -> None:
+        self._brokers = brokers
+        self._settings: dict[str, Any] = {"bootstrap.servers": brokers, "logger": _log}
+        self._admin = AdminClient(self._settings)
+
+    def partition_counts(self, timeout: float = _TIMEOUT) -> dict[str, int]:
+        with self._explained():
+            listed = self._admin.list_topics(timeout=timeout).topics
+        return {name: len(topic.partitions) for name, topic in listed.items()}
+
+    def create_missing_topics(self, partitions: int) -> None:
+        existing = self.partition_counts()
+        missing = [
+            NewTopic(name, partitions, config={"cleanup.policy": "compact"} if name in topics.COMPACTED else {})
+            for name in topics.every_topic()
+            if name not in existing
+        ]
+        with self._explained():
+            for created in self._admin.create_topics(missing).values() if missing else ():
+                created.result(_TIMEOUT)
+
+    def positions(self, group: str) -> dict[tuple[str, int], int]:
+        """The offsets that a consumer group has committed, by topic and partition."""
+        with self._explained():
+            asked = self._admin.list_consumer_group_offsets([ConsumerGroupTopicPartitions(group)])
+            partitions = asked[group].result(_TIMEOUT).topic_partitions
+        return {(one.topic, one.partition): one.offset for one in partitions}
+
+    def write_markers(self, lane: Lane) -> str:
+        """Marks the end of every users and audiences partition. Returns the name of this start."""
+        counts = self.partition_counts()
+        if missing := [name for name in topics.used_by(lane) if name not in counts]:
+            raise TocsinError(f"Kafka at {self._brokers} lacks the topics {', '.join(missing)}")
+        places = [(name, number) for name in topics.COMPACTED for number in range(counts[name])]
+        start = uuid.uuid4().hex
+        errors: list[KafkaError | None] = []
+        producer = Producer({**self._settings, "message.timeout.ms": _TIMEOUT * 1000})
+        for index, (topic, partition) in enumerate(places):
+            producer.produce(
+                topic,
+                key=MARKER_KEY_PREFIX + lane.encode(),
+                value=msgspec.json.encode(Marker(lane, start, index, len(places))),
+                partition=partition,
+                on_delivery=lambda error, _: errors.append(error),
+            )
+        producer.flush()
+        if error := next(filter(None, errors), None):
+            raise TocsinError(f"Kafka at {self._brokers} refused a marker: {error.str()}")
+        return start
+
+    @contextmanager
+    def _explained(self) -> Iterator[None]:
+        try:
+            yield
+        except KafkaException as error:
+            raise TocsinError(f"Kafka at {self._brokers}: {error.args[0].str()}") from None

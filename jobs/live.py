@@ -1,0 +1,113 @@
+"""One lane's job:  Kafka -> batch -> route -> shard -> Kafka."""
+
+import argparse
+import sys
+from functools import reduce
+from pathlib import Path
+
+from pyflink.datastream import DataStream, StreamExecutionEnvironment
+from pyflink.table import DataTypes, StreamTableEnvironment
+from pyflink.table.udf import udf
+
+from connectors import kafka_tables
+from connectors.debezium import unwrap
+from connectors.kafka_admin import Cluster
+from jobs.graph import environment, route_and_decide
+from schemas import topics
+from schemas.config import Config, load_config
+from schemas.errors import TocsinError
+from schemas.inputs import Source
+from schemas.times import MILLISECOND, duration
+from schemas.vocabulary import LANES, Lane
+from udfs.flink.live_intake import PackRecords
+from udfs.flink.live_shards import OUTPUT_TYPE, Decide
+from udfs.flink.routing import MESSAGE_TYPE, Address
+
+_BATCH_ROWS = "100000"
+
+
+def build(
+    env: StreamExecutionEnvironment, config: Config, lane: Lane, brokers: str, start: str, timeout: int
+) -> None:
+    tables = StreamTableEnvironment.create(env)
+    inputs: dict[Source, str] = {
+        "users": topics.USERS,
+        "audiences": topics.AUDIENCES,
+        "events": topics.events(lane),
+    }
+    batches = [_batches(tables, config, lane, brokers, *named) for named in inputs.items()]
+    messages = reduce(DataStream.union, batches).process(Address(), MESSAGE_TYPE).name("address")
+    outputs = route_and_decide(messages, config, start, Decide(config, lane, start), OUTPUT_TYPE)
+
+    tables.create_temporary_view("decided", outputs)
+    tables.create_temporary_table("outputs", kafka_tables.sink(brokers, lane, timeout // MILLISECOND))
+    tables.create_statement_set().add_insert_sql(
+        "INSERT INTO outputs SELECT topic, record FROM decided CROSS JOIN UNNEST(records) AS r(record)"
+    ).attach_as_datastream()
+    _name_table_state(env)
+
+
+def _batches(
+    tables: StreamTableEnvironment, config: Config, lane: Lane, brokers: str, source: Source, topic: str
+) -> DataStream:
+    pack = udf(
+        PackRecords(config, lane, source, topic, unwrap),
+        result_type=DataTypes.ARRAY(DataTypes.BYTES()),
+        func_type="pandas",
+        deterministic=False,  # Or the planner may call it twice.
+    )
+    tables.create_temporary_function(f"pack_{source}", pack)
+    tables.create_temporary_table(source, kafka_tables.source(brokers, lane, topic))
+    return tables.to_data_stream(
+        tables.sql_query(f"""
+            SELECT message FROM (
+                SELECT pack_{source}(record_key, record, record_partition, record_offset) AS packed
+                FROM `{source}`
+            ) CROSS JOIN UNNEST(packed) AS m(message)
+        """)
+    )
+
+
+def _name_table_state(env: StreamExecutionEnvironment) -> None:
+    """The Table API's own ids change with the graph, which would orphan offsets in a savepoint."""
+    for last in env._j_stream_execution_environment.getTransformations():
+        for step in last.getTransitivePredecessors():
+            if step.getClass().getSimpleName() in ("SourceTransformation", "SinkTransformation"):
+                step.setUid("kafka-" + step.getName().partition("[")[0])
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(prog="jobs.live", description=__doc__)
+    parser.add_argument("--lane", choices=LANES, required=True)
+    parser.add_argument("--config", type=Path, required=True)
+    parser.add_argument("--brokers", required=True)
+    parser.add_argument("--transaction-timeout", type=duration, default="15m")
+    parser.add_argument("--without-state", action="store_true")
+    args = parser.parse_args()
+
+    config, cluster = load_config(args.config), Cluster(args.brokers)
+    batching = {
+        "python.fn-execution.bundle.size": _BATCH_ROWS,
+        "python.fn-execution.arrow.batch.size": _BATCH_ROWS,
+        "python.fn-execution.bundle.time": "20" if args.lane == "transactional" else "100",
+    }
+    env = environment(config, batching)
+    if not env.get_checkpoint_config().is_checkpointing_enabled():
+        raise TocsinError("the job needs checkpoints; set execution.checkpointing.interval")
+    flink = env._j_stream_execution_environment.getConfiguration().toMap()
+    restoring = flink.get("execution.state-recovery.path")
+    if not (restoring or args.without_state) and cluster.positions(topics.job_group(args.lane)):
+        raise TocsinError(
+            f"the {args.lane} lane has run before, but no savepoint or checkpoint is being restored."
+            " Restore one, or pass --without-state to give up its held sends, caps and dedupe history"
+        )
+    start = cluster.write_markers(args.lane)
+    build(env, config, args.lane, args.brokers, start, args.transaction_timeout)
+    env.execute(f"tocsin-{args.lane}")
+
+
+if __name__ == "__main__":
+    try:
+        main()
+    except TocsinError as error:
+        sys.exit(error.tagged())

@@ -1,0 +1,1 @@
+"""Every record and config type, once."""

@@ -1,0 +1,1 @@
+"""What runs beside Flink: the command line, replays and the local stack."""

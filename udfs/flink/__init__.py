@@ -1,0 +1,1 @@
+"""Thin Flink functions around the intake, the routers and the shards."""

@@ -1,0 +1,1 @@
+"""All code that touches single recipients, compiled by Numba."""

@@ -1,0 +1,38 @@
+"""Numba settings that every kernel shares."""
+
+import hashlib
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import numba
+
+from schemas.cache import cache_folder
+
+
+def _cache_folder() -> Path:
+    # Numba notices a change in a kernel's own file but not in one that it calls,
+    # so the folder is named after all of them.
+    sources = b"".join(path.read_bytes() for path in sorted(Path(__file__).parent.glob("*.py")))
+    return cache_folder("kernels", hashlib.sha256(sources).hexdigest()[:16])
+
+
+_CACHE = str(_cache_folder())
+
+
+def _compile(function: Callable[..., Any], **options: bool) -> Callable[..., Any]:
+    others, numba.config.CACHE_DIR = numba.config.CACHE_DIR, _CACHE
+    try:
+        return numba.njit(no_cfunc_wrapper=True, error_model="numpy", **options)(function)
+    finally:
+        numba.config.CACHE_DIR = others
+
+
+def kernel(function: Callable[..., Any]) -> Callable[..., Any]:
+    """A loop over a batch, called from Python."""
+    return _compile(function, cache=True, nogil=True)
+
+
+def helper(function: Callable[..., Any]) -> Callable[..., Any]:
+    """A step that only kernels call. It may not allocate, which spares it reference counting."""
+    return _compile(function, _nrt=False, no_cpython_wrapper=True)

@@ -1,0 +1,26 @@
+"""Hashes for resident tables."""
+
+import numpy as np
+
+from udfs.kernels.compiler import helper
+from udfs.kernels.layouts import Array
+
+_ODD = np.uint64(0x9E3779B97F4A7C15)
+_OTHER_ODD = np.uint64(0xD6E8FEB86659FD93)
+_HALF = np.uint64(32)
+
+
+@helper
+def mix(first: int, second: int) -> np.int64:
+    value = (np.uint64(first) * _ODD) ^ np.uint64(second)
+    value = (value ^ (value >> _HALF)) * _OTHER_ODD
+    value = (value ^ (value >> _HALF)) * _OTHER_ODD
+    return np.int64(value ^ (value >> _HALF))
+
+
+@helper
+def hash_text(heap: Array, start: int, stop: int) -> np.int64:
+    value = _OTHER_ODD
+    for position in range(start, stop):
+        value = (value ^ np.uint64(heap[position])) * _ODD
+    return mix(np.int64(value), stop - start)

@@ -1,6 +1,7 @@
 """What is done to Kafka before a job starts."""
 
 import logging
+import time
 import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -28,6 +29,13 @@ class Cluster:
         self._settings: dict[str, Any] = {"bootstrap.servers": brokers, "logger": _log}
         self._admin = AdminClient(self._settings)
 
+    def answers(self) -> bool:
+        try:
+            self.partition_counts(timeout=2)
+        except TocsinError:
+            return False
+        return True
+
     def partition_counts(self, timeout: float = _TIMEOUT) -> dict[str, int]:
         with self._explained():
             listed = self._admin.list_topics(timeout=timeout).topics
@@ -46,9 +54,16 @@ class Cluster:
 
     def positions(self, group: str) -> dict[tuple[str, int], int]:
         """The offsets that a consumer group has committed, by topic and partition."""
-        with self._explained():
+        deadline = time.monotonic() + _TIMEOUT
+        while True:
             asked = self._admin.list_consumer_group_offsets([ConsumerGroupTopicPartitions(group)])
-            partitions = asked[group].result(_TIMEOUT).topic_partitions
+            error = asked[group].exception()
+            # A broker that has just started is still loading its groups.
+            if error is None or time.monotonic() > deadline:
+                break
+            time.sleep(0.2)
+        with self._explained():
+            partitions = asked[group].result().topic_partitions
         return {(one.topic, one.partition): one.offset for one in partitions}
 
     def write_markers(self, lane: Lane) -> str:

@@ -1,0 +1,25 @@
+# Settings for one lane's Flink application. `tocsin up` adds addresses and paths to them.
+# The job sets what it cannot work without: thread mode, RocksDB, incremental checkpoints.
+
+# Slots would share one Python interpreter, so scale with TaskManagers.
+taskmanager.numberOfTaskSlots: 1
+
+# Python's memory, the users' columns above all, comes on top of these.
+jobmanager.memory.process.size: 900m
+taskmanager.memory.process.size: 2g
+
+# Social and campaign deliveries become visible when a checkpoint completes.
+execution.checkpointing.interval: 1s
+execution.checkpointing.min-pause: 200ms
+execution.checkpointing.num-retained: 2
+execution.checkpointing.externalized-checkpoint-retention: RETAIN_ON_CANCELLATION
+# Restoring from a savepoint takes it over, so that old state is deleted once superseded.
+execution.state-recovery.claim-mode: CLAIM
+
+# Notice a dead TaskManager in seconds, and never give up on a lane.
+heartbeat.interval: 2s
+restart-strategy.type: exponential-delay
+restart-strategy.exponential-delay.max-backoff: 30s
+
+# Flink's REST API has no login, so it must not accept code.
+web.submit.enable: false

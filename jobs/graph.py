@@ -3,12 +3,11 @@
 from typing import Any
 
 from pyflink.common import Configuration, Types
-from pyflink.datastream import DataStream, KeyedProcessFunction, StreamExecutionEnvironment
+from pyflink.datastream import DataStream, KeyedProcessFunction, KeyedStream, StreamExecutionEnvironment
 from pyflink.java_gateway import get_gateway
 
 from schemas.config import Config
-from udfs.flink.routing import FOR_ROUTERS, MESSAGE_TYPE, Route
-from udfs.messages import ROUTERS, address_of
+from udfs.flink.routing import FOR_ROUTERS, KEYED_TYPE, MESSAGE_TYPE, Addresses, Route
 
 
 def environment(config: Config, settings: dict[str, str]) -> StreamExecutionEnvironment:
@@ -29,37 +28,33 @@ def environment(config: Config, settings: dict[str, str]) -> StreamExecutionEnvi
 
 
 def route_and_decide(
-    messages: DataStream, config: Config, start: str | None, shard: KeyedProcessFunction, output: Any
+    messages: DataStream, addresses: Addresses, start: str | None, shard: KeyedProcessFunction, output: Any
 ) -> DataStream:
-    shard_keys = _balanced_keys(config.shards)
-    router_keys = [shard_keys[router * config.shards // ROUTERS] for router in range(ROUTERS)]
-    routed = (
-        _side_output(messages)
-        .key_by(lambda message: router_keys[address_of(message)], Types.LONG())
-        .process(Route(config.shards, start), MESSAGE_TYPE)
-        .name("route")
-        .uid("route")
-    )
-    return (
-        messages.union(routed)
-        .key_by(lambda message: shard_keys[address_of(message)], Types.LONG())
-        .process(shard, output)
-        .name("shard")
-        .uid("shard")
-    )
+    routed = _keyed(_side_output(messages)).process(Route(addresses, start), KEYED_TYPE)
+    routed.name("route").uid("route")
+    return _keyed(messages.union(routed)).process(shard, output).name("shard").uid("shard")
 
 
-def _side_output(stream: DataStream) -> DataStream:
-    # `get_side_output` chains a hidden Python map, behind which Numba hangs on Python 3.11.
-    return DataStream(stream._j_data_stream.getSideOutput(FOR_ROUTERS.get_java_output_tag()))
-
-
-def _balanced_keys(shards: int) -> list[int]:
-    """For each key group, the smallest key in it. Keys 0 to 127 would miss 53 of 128 groups."""
+def balanced_addresses(shards: int) -> Addresses:
+    """Keys each shard by the smallest key in its key group. 0 to 127 would miss 53 of 128."""
     murmur = get_gateway().jvm.org.apache.flink.util.MathUtils.murmurHash
     keys: dict[int, int] = {}
     key = 0
     while len(keys) < shards:
         keys.setdefault(murmur(62 + key) % shards, key)  # Java hashes Row(key) to 62 + key.
         key += 1
-    return [keys[group] for group in range(shards)]
+    return Addresses([keys[group] for group in range(shards)])
+
+
+# PyFlink's `key_by` and `get_side_output` each chain a hidden Python function. On Python 3.11,
+# Numba deadlocks in a thread that runs two of those. These two do without.
+
+
+def _keyed(rows: DataStream) -> KeyedStream:
+    key_type = Types.ROW([Types.LONG()]).get_java_type_info()
+    keyed = rows._j_data_stream.keyBy(get_gateway().jvm.KeyByKeySelector(), key_type)
+    return KeyedStream(keyed, MESSAGE_TYPE, rows)
+
+
+def _side_output(stream: DataStream) -> DataStream:
+    return DataStream(stream._j_data_stream.getSideOutput(FOR_ROUTERS.get_java_output_tag()))

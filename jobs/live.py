@@ -12,7 +12,7 @@ from pyflink.table.udf import udf
 from connectors import kafka_tables
 from connectors.debezium import unwrap
 from connectors.kafka_admin import Cluster
-from jobs.graph import environment, route_and_decide
+from jobs.graph import balanced_addresses, environment, route_and_decide
 from schemas import topics
 from schemas.config import Config, load_config
 from schemas.errors import TocsinError
@@ -21,7 +21,7 @@ from schemas.times import MILLISECOND, duration
 from schemas.vocabulary import LANES, Lane
 from udfs.flink.live_intake import PackRecords
 from udfs.flink.live_shards import OUTPUT_TYPE, Decide
-from udfs.flink.routing import MESSAGE_TYPE, Address
+from udfs.flink.routing import KEYED_TYPE, Address
 
 _BATCH_ROWS = "100000"
 
@@ -36,8 +36,9 @@ def build(
         "events": topics.events(lane),
     }
     batches = [_batches(tables, config, lane, brokers, *named) for named in inputs.items()]
-    messages = reduce(DataStream.union, batches).process(Address(), MESSAGE_TYPE).name("address")
-    outputs = route_and_decide(messages, config, start, Decide(config, lane, start), OUTPUT_TYPE)
+    addresses = balanced_addresses(config.shards)
+    messages = reduce(DataStream.union, batches).process(Address(addresses), KEYED_TYPE).name("address")
+    outputs = route_and_decide(messages, addresses, start, Decide(config, lane, start), OUTPUT_TYPE)
 
     tables.create_temporary_view("decided", outputs)
     tables.create_temporary_table("outputs", kafka_tables.sink(brokers, lane, timeout // MILLISECOND))
@@ -54,8 +55,7 @@ def _batches(
         PackRecords(config, lane, source, topic, unwrap),
         result_type=DataTypes.ARRAY(DataTypes.BYTES()),
         func_type="pandas",
-        deterministic=False,  # Or the planner may call it twice.
-    )
+            )
     tables.create_temporary_function(f"pack_{source}", pack)
     tables.create_temporary_table(source, kafka_tables.source(brokers, lane, topic))
     return tables.to_data_stream(

@@ -55,7 +55,7 @@ def sample(
 @app.command()
 def up(
     folder: StackFolder = _STACK,
-    config: Annotated[Path | None, Option(help="Default: the last one used, ./tocsin.toml, or the sample's.")] = None,
+    config: Annotated[Path | None, Option(help="Default: ./tocsin.toml, the last one used, or the sample's.")] = None,
     lane: Annotated[list[LaneName] | None, Option(help="Start only this lane. Repeatable.")] = None,
     parallelism: Annotated[int, Option(min=1, max=16, help="TaskManagers for each lane.")] = 1,
     kafka_port: Annotated[int | None, Option(min=1024, max=65535, help="Default: a free one.")] = None,

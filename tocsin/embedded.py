@@ -30,7 +30,6 @@ def embedded_flink(scratch: Path, parallelism: int) -> Iterator[dict[str, str]]:
             "parallelism.default": str(parallelism),
             "io.tmp.dirs": str(scratch),
             "taskmanager.memory.managed.size": "512m",
-            "python.fn-execution.memory.managed": "false",
             "heartbeat.timeout": "1h",
             **dict.fromkeys(
                 ("rest.bind-address", "jobmanager.bind-host", "taskmanager.bind-host"), "127.0.0.1"

@@ -27,6 +27,9 @@ class PackRecords(ScalarFunction):
         self._topic = topic
         self._unwrap = unwrap
 
+    def is_deterministic(self) -> bool:
+        return False  # Or the planner may call it twice.
+
     def open(self, context: Any) -> None:
         self._packer = Packer(self._config, self._lane)
         warm_up()

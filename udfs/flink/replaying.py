@@ -12,7 +12,7 @@ from schemas.config import Config
 from schemas.files import Chunk, InputFile, Progress
 from schemas.outputs import Rejection, excerpt
 from udfs import messages
-from udfs.flink.routing import addressed
+from udfs.flink.routing import Addresses
 from udfs.flink.state import KeyedStores
 from udfs.history import History
 from udfs.intake.packer import Packer, pack_notes
@@ -37,11 +37,13 @@ class ReadFile(ProcessFunction):
     def __init__(
         self,
         config: Config,
+        addresses: Addresses,
         files: list[InputFile],
         read: Callable[[InputFile], Iterator[Chunk]],
         results: Results,
     ) -> None:
         self._config = config
+        self._addresses = addresses
         self._files = files
         self._read = read
         self._results = results
@@ -55,7 +57,7 @@ class ReadFile(ProcessFunction):
         first = number << _LINE_BITS
         for chunk in self._read(file):
             packed = self._packer.pack(file.source, {first + n: r for n, r in chunk.records.items()})
-            yield from map(addressed, packed.messages)
+            yield from map(self._addresses.keyed, packed.messages)
             problems = [Problem(row - first, *rest) for row, *rest in packed.problems]
             problems += (Problem(line, cause) for line, (cause, _) in chunk.unreadable.items())
             rejections = [
@@ -78,7 +80,7 @@ class ReadFile(ProcessFunction):
                 warnings=len(warned),
                 examples=refused[:_EXAMPLES] + warned[:_EXAMPLES],
             )
-            yield pack_notes([_report(progress).encode()])
+            yield self._addresses.keyed(pack_notes([_report(progress).encode()]))
 
 
 class PlayShard(KeyedProcessFunction):

@@ -1,13 +1,17 @@
 """Numba settings that every kernel shares."""
 
 import hashlib
+import sys
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-import numba
-
 from schemas.cache import cache_folder
+
+# PyFlink's worker replaces `print`, and Numba insists on finding it in the module it names.
+setattr(sys.modules[print.__module__], print.__name__, print)
+
+import numba  # noqa: E402
 
 
 def _cache_folder() -> Path:

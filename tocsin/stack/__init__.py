@@ -1,0 +1,1 @@
+"""Kafka and the lanes' Flink applications on one machine, on loopback."""

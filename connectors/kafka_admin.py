@@ -8,8 +8,8 @@ from contextlib import contextmanager
 from typing import Any
 
 import msgspec
-from confluent_kafka import ConsumerGroupTopicPartitions, KafkaError, KafkaException, Producer
-from confluent_kafka.admin import AdminClient
+from confluent_kafka import ConsumerGroupTopicPartitions, KafkaError, KafkaException, Producer, TopicPartition
+from confluent_kafka.admin import AdminClient, OffsetSpec
 from confluent_kafka.cimpl import NewTopic
 
 from schemas import topics
@@ -65,6 +65,13 @@ class Cluster:
         with self._explained():
             partitions = asked[group].result().topic_partitions
         return {(one.topic, one.partition): one.offset for one in partitions}
+
+    def end_offsets(self, names: list[str]) -> dict[tuple[str, int], int]:
+        counts = self.partition_counts()
+        latest = {TopicPartition(name, n): OffsetSpec.latest() for name in names for n in range(counts[name])}
+        with self._explained():
+            asked = self._admin.list_offsets(latest)
+            return {(one.topic, one.partition): end.result(_TIMEOUT).offset for one, end in asked.items()}
 
     def write_markers(self, lane: Lane) -> str:
         """Marks the end of every users and audiences partition. Returns the name of this start."""

@@ -1,5 +1,6 @@
 """What the live job and the replay share: messages are routed, then decided by their shard."""
 
+from functools import reduce
 from typing import Any
 
 from pyflink.common import Configuration, Types
@@ -28,11 +29,17 @@ def environment(config: Config, settings: dict[str, str]) -> StreamExecutionEnvi
 
 
 def route_and_decide(
-    messages: DataStream, addresses: Addresses, start: str | None, shard: KeyedProcessFunction, output: Any
+    inputs: list[DataStream], addresses: Addresses, start: str | None, shard: KeyedProcessFunction, output: Any
 ) -> DataStream:
-    routed = _keyed(_side_output(messages)).process(Route(addresses, start), KEYED_TYPE)
-    routed.name("route").uid("route")
-    return _keyed(messages.union(routed)).process(shard, output).name("shard").uid("shard")
+    for_routers = reduce(DataStream.union, map(_side_output, inputs))
+    routed = keyed_by_first_field(for_routers, Types.LONG()).process(Route(addresses, start), KEYED_TYPE)
+    for_shards = routed.name("route").uid("route").union(*inputs)
+    return keyed_by_first_field(for_shards, Types.LONG()).process(shard, output).name("shard").uid("shard")
+
+
+def setting(env: StreamExecutionEnvironment, key: str) -> str | None:
+    value: str | None = env._j_stream_execution_environment.getConfiguration().toMap().get(key)
+    return value
 
 
 def balanced_addresses(shards: int) -> Addresses:
@@ -50,8 +57,8 @@ def balanced_addresses(shards: int) -> Addresses:
 # Numba deadlocks in a thread that runs two of those. These two do without.
 
 
-def _keyed(rows: DataStream) -> KeyedStream:
-    key_type = Types.ROW([Types.LONG()]).get_java_type_info()
+def keyed_by_first_field(rows: DataStream, key: Any) -> KeyedStream:
+    key_type = Types.ROW([key]).get_java_type_info()
     keyed = rows._j_data_stream.keyBy(get_gateway().jvm.KeyByKeySelector(), key_type)
     return KeyedStream(keyed, MESSAGE_TYPE, rows)
 

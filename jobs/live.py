@@ -2,7 +2,6 @@
 
 import argparse
 import sys
-from functools import reduce
 from pathlib import Path
 
 from pyflink.datastream import DataStream, StreamExecutionEnvironment
@@ -12,7 +11,7 @@ from pyflink.table.udf import udf
 from connectors import kafka_tables
 from connectors.debezium import unwrap
 from connectors.kafka_admin import Cluster
-from jobs.graph import balanced_addresses, environment, route_and_decide
+from jobs.graph import balanced_addresses, environment, route_and_decide, setting
 from schemas import topics
 from schemas.config import Config, load_config
 from schemas.errors import TocsinError
@@ -35,9 +34,12 @@ def build(
         "audiences": topics.AUDIENCES,
         "events": topics.events(lane),
     }
-    batches = [_batches(tables, config, lane, brokers, *named) for named in inputs.items()]
     addresses = balanced_addresses(config.shards)
-    messages = reduce(DataStream.union, batches).process(Address(addresses), KEYED_TYPE).name("address")
+    address = Address(addresses, setting(env, "taskmanager.bind-host") in ("127.0.0.1", "localhost"))
+    messages = [
+        _batches(tables, config, lane, brokers, source, topic).process(address, KEYED_TYPE).name("address")
+        for source, topic in inputs.items()
+    ]
     outputs = route_and_decide(messages, addresses, start, Decide(config, lane, start), OUTPUT_TYPE)
 
     tables.create_temporary_view("decided", outputs)
@@ -94,8 +96,7 @@ def main() -> None:
     env = environment(config, batching)
     if not env.get_checkpoint_config().is_checkpointing_enabled():
         raise TocsinError("the job needs checkpoints; set execution.checkpointing.interval")
-    flink = env._j_stream_execution_environment.getConfiguration().toMap()
-    restoring = flink.get("execution.state-recovery.path")
+    restoring = setting(env, "execution.state-recovery.path")
     if not (restoring or args.without_state) and cluster.positions(topics.job_group(args.lane)):
         raise TocsinError(
             f"the {args.lane} lane has run before, but no savepoint or checkpoint is being restored."

@@ -6,7 +6,10 @@ from datetime import datetime
 
 import msgspec
 
+from connectors.files.discovery import discover
+from connectors.files.reading import read
 from schemas import topics
+from schemas.config import load_config
 from schemas.inputs import Marker
 from schemas.times import NEVER, micros
 from udfs import messages
@@ -143,3 +146,11 @@ class LiveLane:
         for outcomes in results:
             for topic, records in to_records(self.lane, outcomes).items():
                 self.records[topic] += records
+
+
+def replay_folder(folder):
+    records = defaultdict(list)
+    for file in discover(folder):
+        records[file.source] += [record for chunk in read(file) for record in chunk.records.values()]
+    config = load_config(folder / "tocsin.toml")
+    return replay(config, records["users"], records["events"], records["audiences"])

@@ -1,8 +1,6 @@
 """Stable digests of text. They are stored and decide who lives in which shard: never change one."""
 
 from collections.abc import Iterable
-from enum import IntEnum
-from itertools import repeat
 
 import numpy as np
 from xxhash import xxh3_64_digest, xxh3_128_digest
@@ -10,23 +8,26 @@ from xxhash import xxh3_64_digest, xxh3_128_digest
 from udfs.kernels.layouts import Array
 
 
-class Of(IntEnum):
-    """Seeds, so that one text has unrelated digests in different roles."""
+class Of:
+    """Prefixes that give one text unrelated digests in different roles.
 
-    PLACEMENT = 0
-    TYPE = 1
-    EVENT_ID = 2
-    ACTOR = 3
-    OBJECT = 4
-    TOPIC = 5
+    XXH3's seed cannot do that: on short texts, a small change of seed equals one of the text.
+    """
+
+    PLACEMENT = b""
+    TYPE = b"y"
+    EVENT_ID = b"e"
+    ACTOR = b"a"
+    OBJECT = b"o"
+    TOPIC = b"t"
 
 
-def digest(text: str, role: Of) -> int:
-    return int.from_bytes(xxh3_64_digest(text.encode(), role), "little", signed=True)
+def digest(text: str, role: bytes) -> int:
+    return int.from_bytes(xxh3_64_digest(role + text.encode()), "little", signed=True)
 
 
-def digests(texts: Iterable[bytes], role: Of) -> Array:
-    return np.frombuffer(b"".join(map(xxh3_64_digest, texts, repeat(role.value))), "<i8")
+def digests(texts: Iterable[bytes], role: bytes) -> Array:
+    return np.frombuffer(b"".join([xxh3_64_digest(role + text) for text in texts]), "<i8")
 
 
 def long_digests(texts: Iterable[bytes]) -> Array:

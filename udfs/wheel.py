@@ -73,7 +73,7 @@ class Wheel:
 
     def backlog(self, now: int) -> int:
         """About how many sends the next calls of `take` would return."""
-        return sum(label.size for label in self._reached(now))
+        return sum(label.size for label in self._due(now))
 
     def put_arrivals(self, event: Table, cohort: Array, users: Array) -> None:
         """Files one event's recipients, given in ascending order."""
@@ -96,19 +96,24 @@ class Wheel:
 
     def take(self, now: int) -> tuple[Pending, int]:
         """Removes a slice of what is due, and says below which user index it is complete."""
-        labels = sorted(self._reached(now), key=lambda label: label.highest_user)
+        due = sorted(self._due(now), key=lambda label: label.highest_user)
         users_below, size = ALL_USERS, 0
-        for label in labels[:-1]:
+        for label in due[:-1]:
             size += label.size
             if size >= self._slice:
                 users_below = label.highest_user + 1
                 break
-        return self._remove([x for x in labels if x.lowest_user < users_below]), users_below
+        # Small parcels of the same buckets come along, to be filed again as fewer.
+        early = [x for x in self._reached(now) if x.due > now and x.size < _SMALL_PARCEL]
+        return self._remove([x for x in due + early if x.lowest_user < users_below]), users_below
 
     def everything(self) -> Iterator[Pending]:
         for labels in self._buckets.values():
             for label in labels:
                 yield self._read([label])
+
+    def _due(self, now: int) -> list[_Label]:
+        return [label for label in self._reached(now) if label.due <= now]
 
     def _reached(self, now: int) -> list[_Label]:
         return [x for bucket, labels in self._buckets.items() if bucket <= now for x in labels]

@@ -7,6 +7,7 @@ from pyflink.common import Row, Types
 from pyflink.datastream import KeyedProcessFunction, OutputTag, ProcessFunction, RuntimeContext
 
 from udfs import messages
+from udfs.flink.loopback import confine_listeners
 from udfs.flink.state import KeyedStores
 from udfs.router import Router
 
@@ -32,8 +33,13 @@ class Addresses:
 
 
 class Address(ProcessFunction):
-    def __init__(self, addresses: Addresses) -> None:
+    def __init__(self, addresses: Addresses, loopback_only: bool) -> None:
         self._addresses = addresses
+        self._loopback_only = loopback_only
+
+    def open(self, context: RuntimeContext) -> None:
+        if self._loopback_only:
+            confine_listeners()  # A chain opens from its end, so this runs before Beam starts.
 
     def process_element(self, row: Row, context: Any) -> Iterator[Any]:
         yield self._addresses.keyed(row[0])

@@ -1,0 +1,1 @@
+"""Tocsin beside baselines, on the same generated input. Run with `make bench`."""

@@ -1,0 +1,132 @@
+"""Runs the benchmarks, and prints Markdown."""
+
+import argparse
+import json
+import os
+import secrets
+import subprocess
+import sys
+from statistics import median
+from typing import NamedTuple
+
+import msgspec
+from confluent_kafka import Message
+
+from benchmarks import filters, workload
+from benchmarks.rig import rig
+from schemas import topics
+from tocsin import java
+from udfs.warmup import warm_up
+
+_OURS = "jobs.live"
+_SENDS = 3  # The campaign lane's cap for a day.
+
+
+class _Run(NamedTuple):
+    start_up: float
+    users_rate: float
+    members_rate: float
+    rate: float
+    delivered: int
+
+
+class _Recipients(msgspec.Struct):
+    users: list[str]
+
+
+def _delivered(messages: list[Message]) -> int:
+    decode = msgspec.json.Decoder(_Recipients).decode
+    deliveries = (m for m in messages if str(m.topic()).startswith("deliveries."))
+    return sum(len(decode(message.value() or b"").users) for message in deliveries)
+
+
+def _audience_run(module: str, users: int, seed: int) -> _Run:
+    with rig(module, "campaign") as job:
+        loading = job.load(topics.USERS, workload.users(users, seed))
+        joining = job.load(topics.AUDIENCES, workload.members(users))
+        seconds, delivered = [], []
+        for number in range(_SENDS):
+            taken, written = job.decide(workload.sale(number))
+            seconds.append(taken)
+            delivered.append(_delivered(written))
+        _note(f"{module}: sends took {', '.join(f'{s:.2f}' for s in seconds)} s")
+        return _Run(job.start_up, users / loading, users / joining, users / median(seconds), min(delivered))
+
+
+def _social_run(module: str, users: int, events: int, seed: int) -> _Run:
+    with rig(module, "social") as job:
+        loading = job.load(topics.USERS, workload.users(users, seed))
+        job.decide(workload.replies(events // 10, users, seed + 1))  # Warms the JVM.
+        seconds, written = job.decide(workload.replies(events, users, seed))
+        _note(f"{module}: loading took {loading:.1f} s, and the events {seconds:.1f} s")
+        return _Run(job.start_up, users / loading, 0, events / seconds, _delivered(written))
+
+
+def _note(text: str) -> None:
+    print(text, file=sys.stderr, flush=True)
+
+
+def _compare(work: str, ours: float, baseline: float, target: str = "") -> None:
+    print(f"| {work} | {ours:,.0f} | {baseline:,.0f} | {ours / baseline:.1f}x | {target} |")
+
+
+def _audience(users: int, seed: int) -> None:
+    ours, sql = (_audience_run(m, users, seed) for m in (_OURS, "benchmarks.baselines.flink_sql"))
+    print(f"\n| Audience of {users:,} | Tocsin | Flink SQL | Ratio | Target |\n|---|--:|--:|--:|--:|")
+    _compare("Recipients a second", ours.rate, sql.rate, "4x")
+    _compare("Users loaded a second", ours.users_rate, sql.users_rate)
+    _compare("Memberships loaded a second", ours.members_rate, sql.members_rate)
+    _context(ours, sql)
+
+
+def _social(users: int, events: int, seed: int) -> None:
+    modules = (_OURS, "benchmarks.baselines.per_record")
+    ours, theirs = (_social_run(module, users, events, seed) for module in modules)
+    print(f"\n| {events:,} events, {users:,} users | Tocsin | Per record | Ratio | Target |")
+    print("|---|--:|--:|--:|--:|")
+    _compare("Events a second", ours.rate, theirs.rate, "2x")
+    _compare("Users loaded a second", ours.users_rate, theirs.users_rate, "3x")
+    _context(ours, theirs)
+
+
+def _context(ours: _Run, baseline: _Run) -> None:
+    print(f"| Deliveries written | {ours.delivered:,} | {baseline.delivered:,} | | |")
+    print(f"| Start-up, seconds | {ours.start_up:.0f} | {baseline.start_up:.0f} | | |", flush=True)
+
+
+def _memory(users: int, seed: int) -> None:
+    command = [sys.executable, "-m", "benchmarks.memory", str(users), str(seed)]
+    found = json.loads(subprocess.check_output(command, env=os.environ | java.environment()))
+    print(f"\n| Resident memory, {users:,} users | Bytes a user | Target |\n|---|--:|--:|")
+    print(f"| Users and an audience of them loaded | {found['loaded']:.0f} | 100 |")
+    print(f"| After a capped send, with {found['decided']:,} decided | {found['sent']:.0f} | 100 |")
+
+
+def _filters() -> None:
+    print("\n| Filter | Keys checked and added a second | Bytes a key |\n|---|--:|--:|")
+    for name, (rate, size) in filters.measure().items():
+        print(f"| {name} | {rate:,.0f} | {size:.1f} |")
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(prog="benchmarks", description=__doc__)
+    parser.add_argument("--only", choices=("audience", "social", "memory", "filters"))
+    parser.add_argument("--scale", type=float, default=1, help="multiplies every size")
+    parser.add_argument("--seed", type=int, default=secrets.randbelow(10**6), help="default: new")
+    args = parser.parse_args()
+    million = int(1_000_000 * args.scale)
+    parts = {
+        "audience": lambda: _audience(2 * million, args.seed),
+        "social": lambda: _social(2 * million, million, args.seed),
+        "memory": lambda: _memory(10 * million, args.seed),
+        "filters": _filters,
+    }
+    warm_up()
+    print(f"Seed {args.seed}, {os.cpu_count()} cores.", flush=True)
+    for name, run in parts.items():
+        if args.only in (None, name):
+            run()
+
+
+if __name__ == "__main__":
+    main()

@@ -43,7 +43,6 @@ class Rig:
         self._children = [processes.spawn(home, broker.prepare(home, plan))]
         self._wait(self._cluster.answers)
         self._cluster.create_missing_topics(broker.PARTITIONS)
-        self._consumer = Consumer({"bootstrap.servers": plan.brokers, "group.id": "bench", "isolation.level": "read_uncommitted"})
 
         application, began = Application(home, plan, lane), time.time()
         for program in (application.job_manager(module), *application.task_managers()):
@@ -104,11 +103,12 @@ class Rig:
         return began, ends
 
     def _read(self, starts: dict[tuple[str, int], int]) -> list[Message]:
-        self._consumer.assign([TopicPartition(*place, offset) for place, offset in starts.items()])
+        consumer = Consumer({"bootstrap.servers": self._plan.brokers, "group.id": "bench"})
+        consumer.assign([TopicPartition(*place, offset) for place, offset in starts.items()])
         messages: list[Message] = []
-        while batch := self._consumer.consume(10_000, 3):
+        while batch := consumer.consume(10_000, 3):
             messages += batch
-        self._consumer.unassign()
+        consumer.close()
         return messages
 
     def _wait(self, is_done: Callable[[], bool], seconds: float = _PATIENCE, insist: bool = True) -> None:

@@ -34,8 +34,8 @@ def unwrap(source: Source, key: bytes | None, value: bytes | None) -> bytes | No
     # Live order is arrival, so a column named `at`, in whichever of Debezium's units, is unused.
     row = {name: cell for name, cell in row.items() if name != "at" and is_known(source, name)}
     for name, cell in row.items():
-        if cell == [_UNAVAILABLE]:
-            row[name] = _UNAVAILABLE  # As text it fails validation; as a list it would pass.
+        if cell in (_UNAVAILABLE, [_UNAVAILABLE]):
+            row[name] = {_UNAVAILABLE: True}  # Valid only as `data`, which decides nothing.
     origin = envelope.get("source")
     if row.get("version") is None and isinstance(origin, dict):
         row["version"] = origin.get("lsn")

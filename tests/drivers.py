@@ -72,6 +72,7 @@ class LiveLane:
         self.start = "first"
         self.records = defaultdict(list)
         self.problems = []
+        self.delivered = []
         self.stores = defaultdict(Store)
         self.restore()
         if caught_up:
@@ -135,6 +136,7 @@ class LiveLane:
 
     def _deliver(self, batch):
         for message in batch:
+            self.delivered.append(message)
             kind, table = messages.kind_of(message), messages.table_of(message)
             part = self._part(messages.is_for_router(message), messages.address_of(message))
             if isinstance(part, Router):

@@ -50,7 +50,9 @@ def _audience_run(module: str, users: int, seed: int) -> _Run:
             seconds.append(taken)
             delivered.append(_delivered(written))
         _note(f"{module}: sends took {', '.join(f'{s:.2f}' for s in seconds)} s")
-        return _Run(job.start_up, users / loading, users / joining, users / median(seconds), min(delivered))
+        return _Run(
+            job.start_up, users / loading, users / joining, users / median(seconds), min(delivered)
+        )
 
 
 def _social_run(module: str, users: int, events: int, seed: int) -> _Run:
@@ -72,7 +74,9 @@ def _compare(work: str, ours: float, baseline: float, target: str = "") -> None:
 
 def _audience(users: int, seed: int) -> None:
     ours, sql = (_audience_run(m, users, seed) for m in (_OURS, "benchmarks.baselines.flink_sql"))
-    print(f"\n| Audience of {users:,} | Tocsin | Flink SQL | Ratio | Target |\n|---|--:|--:|--:|--:|")
+    print(
+        f"\n| Audience of {users:,} | Tocsin | Flink SQL | Ratio | Target |\n|---|--:|--:|--:|--:|"
+    )
     _compare("Recipients a second", ours.rate, sql.rate, "4x")
     _compare("Users loaded a second", ours.users_rate, sql.users_rate)
     _compare("Memberships loaded a second", ours.members_rate, sql.members_rate)

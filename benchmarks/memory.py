@@ -54,7 +54,9 @@ class _FileArea:
 def measure(count: int, seed: int, file: BinaryIO) -> dict[str, float]:
     config = parse_config(workload.CONFIG)
     packer, policy, now = Packer(config), Policy(config), micros(time.time())
-    stores = (Store(_FileArea(file), _FileArea(file), _FileArea(file)) for _ in range(config.shards))
+    stores = (
+        Store(_FileArea(file), _FileArea(file), _FileArea(file)) for _ in range(config.shards)
+    )
     shards = [LiveShard("campaign", policy, store, "") for store in stores]
     marker = packer.pack_markers([b'{"lane": "campaign", "start": "", "index": 0, "of": 1}'])
 
@@ -73,7 +75,9 @@ def measure(count: int, seed: int, file: BinaryIO) -> dict[str, float]:
     warm_up()
     deliver(marker)
     users = workload.users(count, seed)
-    packer.pack("users", dict(enumerate(value for _, value in islice(workload.users(count, seed), _BATCH))))
+    packer.pack(
+        "users", dict(enumerate(value for _, value in islice(workload.users(count, seed), _BATCH)))
+    )
     before = psutil.Process().memory_info().rss
     feed("users", users)
     feed("audiences", workload.members(count))
@@ -84,7 +88,11 @@ def measure(count: int, seed: int, file: BinaryIO) -> dict[str, float]:
         while shard.next_wake() <= now:
             decided += sum(outcomes.tally().total() for outcomes in shard.wake(now))
     sent = psutil.Process().memory_info().rss
-    return {"loaded": (loaded - before) / count, "sent": (sent - before) / count, "decided": decided}
+    return {
+        "loaded": (loaded - before) / count,
+        "sent": (sent - before) / count,
+        "decided": decided,
+    }
 
 
 if __name__ == "__main__":

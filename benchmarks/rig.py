@@ -84,10 +84,14 @@ class Rig:
         name = task_manager_names(self._lane, self._plan)[0]
         return int(processes.running(self._home)[name][0].memory_info().rss)
 
-    def _release(self, topic: str, records: workload.Records) -> tuple[float, dict[tuple[str, int], int]]:
+    def _release(
+        self, topic: str, records: workload.Records
+    ) -> tuple[float, dict[tuple[str, int], int]]:
         """Writes in one transaction, so that the producer has finished before the job sees any."""
         settings = {"transactional.id": "bench", "transaction.timeout.ms": 900_000, "linger.ms": 50}
-        producer = Producer({"bootstrap.servers": self._plan.brokers, "compression.type": "lz4", **settings})
+        producer = Producer(
+            {"bootstrap.servers": self._plan.brokers, "compression.type": "lz4", **settings}
+        )
         producer.init_transactions()
         producer.begin_transaction()
         before = self._cluster.end_offsets([topic])
@@ -96,7 +100,11 @@ class Rig:
             if number % 50_000 == 0:
                 producer.flush()
         producer.flush()
-        ends = {place: end for place, end in self._cluster.end_offsets([topic]).items() if end > before[place]}
+        ends = {
+            place: end
+            for place, end in self._cluster.end_offsets([topic]).items()
+            if end > before[place]
+        }
         self._wait(lambda: psutil.cpu_percent(1) < 40, seconds=20, insist=False)
         began = time.time()
         producer.commit_transaction()
@@ -111,7 +119,9 @@ class Rig:
         consumer.close()
         return messages
 
-    def _wait(self, is_done: Callable[[], bool], seconds: float = _PATIENCE, insist: bool = True) -> None:
+    def _wait(
+        self, is_done: Callable[[], bool], seconds: float = _PATIENCE, insist: bool = True
+    ) -> None:
         deadline = time.time() + seconds
         while not is_done():
             job = self._api.job() if int(time.time() * 10) % 20 == 0 else None

@@ -1,5 +1,6 @@
 """Plain records from what a topic holds: plain records, Debezium envelopes and tombstones."""
 
+from dataclasses import dataclass
 from typing import Any
 
 import msgspec
@@ -9,15 +10,42 @@ from schemas.inputs import Source, check_limits
 
 _UNAVAILABLE = "__debezium_unavailable_value"
 _KEY_COLUMNS: dict[Source, tuple[str, ...]] = {"users": ("id",), "audiences": ("audience", "user")}
-_DELETION: dict[Source, dict[str, Any]] = {"users": {"deleted": True}, "audiences": {"op": "remove"}}
+_DELETION: dict[Source, dict[str, Any]] = {
+    "users": {"deleted": True},
+    "audiences": {"op": "remove"},
+}
 
 
-def unwrap(source: Source, key: bytes | None, value: bytes | None) -> bytes | None:
-    """None if there is no change to apply. Raises ValueError or DecodeError if it is unusable."""
-    if value is None:
-        return None if source == "events" else _deletion(source, _key_columns(source, key))
-    if source == "events" or (b'"after"' not in value and b'"payload"' not in value):
-        return value
+@dataclass(frozen=True)
+class Envelopes:
+    source: Source
+
+    def rows_to_unwrap(self, values: list[bytes | None]) -> list[int]:
+        """The rest are plain records. One look at the whole batch usually settles it."""
+        may_wrap = self.source != "events" and _may_be_wrapped(b"".join(filter(None, values)))
+        if not may_wrap and None not in values:
+            return []
+        return [
+            row for row, v in enumerate(values) if v is None or (may_wrap and _may_be_wrapped(v))
+        ]
+
+    def unwrap(self, key: bytes | None, value: bytes | None) -> bytes | None:
+        """None if there is no change to apply. Raises ValueError or DecodeError if unusable."""
+        if value is not None:
+            return _opened(self.source, key, value)
+        return (
+            None
+            if self.source == "events"
+            else _deletion(self.source, _key_columns(self.source, key))
+        )
+
+
+def _may_be_wrapped(text: bytes) -> bool:
+    return b'"after"' in text or b'"payload"' in text
+
+
+def _opened(source: Source, key: bytes | None, value: bytes) -> bytes:
+    check_limits(value)
     envelope = _payload(msgspec.json.decode(value))
     if not isinstance(envelope, dict):
         return value

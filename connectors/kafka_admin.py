@@ -8,7 +8,13 @@ from contextlib import contextmanager
 from typing import Any
 
 import msgspec
-from confluent_kafka import ConsumerGroupTopicPartitions, KafkaError, KafkaException, Producer, TopicPartition
+from confluent_kafka import (
+    ConsumerGroupTopicPartitions,
+    KafkaError,
+    KafkaException,
+    Producer,
+    TopicPartition,
+)
 from confluent_kafka.admin import AdminClient, OffsetSpec
 from confluent_kafka.cimpl import NewTopic
 
@@ -44,7 +50,11 @@ class Cluster:
     def create_missing_topics(self, partitions: int) -> None:
         existing = self.partition_counts()
         missing = [
-            NewTopic(name, partitions, config={"cleanup.policy": "compact"} if name in topics.COMPACTED else {})
+            NewTopic(
+                name,
+                partitions,
+                config={"cleanup.policy": "compact"} if name in topics.COMPACTED else {},
+            )
             for name in topics.every_topic()
             if name not in existing
         ]
@@ -68,10 +78,17 @@ class Cluster:
 
     def end_offsets(self, names: list[str]) -> dict[tuple[str, int], int]:
         counts = self.partition_counts()
-        latest = {TopicPartition(name, n): OffsetSpec.latest() for name in names for n in range(counts[name])}
+        latest = {
+            TopicPartition(name, n): OffsetSpec.latest()
+            for name in names
+            for n in range(counts[name])
+        }
         with self._explained():
             asked = self._admin.list_offsets(latest)
-            return {(one.topic, one.partition): end.result(_TIMEOUT).offset for one, end in asked.items()}
+            return {
+                (one.topic, one.partition): end.result(_TIMEOUT).offset
+                for one, end in asked.items()
+            }
 
     def write_markers(self, lane: Lane) -> str:
         """Marks the end of every users and audiences partition. Returns the name of this start."""

@@ -23,7 +23,9 @@ def source(brokers: str, lane: Lane, topic: str) -> TableDescriptor:
             "key.fields": "record_key",
             "value.fields-include": "EXCEPT_KEY",
             # Without state, users and audiences are read anew, but past events are not resent.
-            "scan.startup.mode": "earliest-offset" if topic in topics.COMPACTED else "group-offsets",
+            "scan.startup.mode": "earliest-offset"
+            if topic in topics.COMPACTED
+            else "group-offsets",
             "properties.auto.offset.reset": "earliest",
             "properties.group.id": topics.job_group(lane),
             "properties.isolation.level": "read_committed",
@@ -57,6 +59,10 @@ def sink(brokers: str, lane: Lane, transaction_timeout_ms: int) -> TableDescript
 
 def _table(schema: Schema.Builder, brokers: str, options: dict[str, str]) -> TableDescriptor:
     builder = TableDescriptor.for_connector("kafka").schema(schema.build())
-    for key, value in {"properties.bootstrap.servers": brokers, "value.format": "raw", **options}.items():
+    for key, value in {
+        "properties.bootstrap.servers": brokers,
+        "value.format": "raw",
+        **options,
+    }.items():
         builder.option(key, value)
     return builder.build()

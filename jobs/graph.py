@@ -4,7 +4,12 @@ from functools import reduce
 from typing import Any
 
 from pyflink.common import Configuration, Types
-from pyflink.datastream import DataStream, KeyedProcessFunction, KeyedStream, StreamExecutionEnvironment
+from pyflink.datastream import (
+    DataStream,
+    KeyedProcessFunction,
+    KeyedStream,
+    StreamExecutionEnvironment,
+)
 from pyflink.java_gateway import get_gateway
 
 from schemas.config import Config
@@ -29,12 +34,23 @@ def environment(config: Config, settings: dict[str, str]) -> StreamExecutionEnvi
 
 
 def route_and_decide(
-    inputs: list[DataStream], addresses: Addresses, start: str | None, shard: KeyedProcessFunction, output: Any
+    inputs: list[DataStream],
+    addresses: Addresses,
+    start: str | None,
+    shard: KeyedProcessFunction,
+    output: Any,
 ) -> DataStream:
     for_routers = reduce(DataStream.union, map(_side_output, inputs))
-    routed = keyed_by_first_field(for_routers, Types.LONG()).process(Route(addresses, start), KEYED_TYPE)
+    routed = keyed_by_first_field(for_routers, Types.LONG()).process(
+        Route(addresses, start), KEYED_TYPE
+    )
     for_shards = routed.name("route").uid("route").union(*inputs)
-    return keyed_by_first_field(for_shards, Types.LONG()).process(shard, output).name("shard").uid("shard")
+    return (
+        keyed_by_first_field(for_shards, Types.LONG())
+        .process(shard, output)
+        .name("shard")
+        .uid("shard")
+    )
 
 
 def setting(env: StreamExecutionEnvironment, key: str) -> str | None:

@@ -9,7 +9,7 @@ from pyflink.table import DataTypes, StreamTableEnvironment
 from pyflink.table.udf import udf
 
 from connectors import kafka_tables
-from connectors.debezium import unwrap
+from connectors.debezium import Envelopes
 from connectors.kafka_admin import Cluster
 from jobs.graph import balanced_addresses, environment, route_and_decide, setting
 from schemas import topics
@@ -26,7 +26,12 @@ _BATCH_ROWS = "100000"
 
 
 def build(
-    env: StreamExecutionEnvironment, config: Config, lane: Lane, brokers: str, start: str, timeout: int
+    env: StreamExecutionEnvironment,
+    config: Config,
+    lane: Lane,
+    brokers: str,
+    start: str,
+    timeout: int,
 ) -> None:
     tables = StreamTableEnvironment.create(env)
     inputs: dict[Source, str] = {
@@ -35,15 +40,21 @@ def build(
         "events": topics.events(lane),
     }
     addresses = balanced_addresses(config.shards)
-    address = Address(addresses, setting(env, "taskmanager.bind-host") in ("127.0.0.1", "localhost"))
+    address = Address(
+        addresses, setting(env, "taskmanager.bind-host") in ("127.0.0.1", "localhost")
+    )
     messages = [
-        _batches(tables, config, lane, brokers, source, topic).process(address, KEYED_TYPE).name("address")
+        _batches(tables, config, lane, brokers, source, topic)
+        .process(address, KEYED_TYPE)
+        .name("address")
         for source, topic in inputs.items()
     ]
     outputs = route_and_decide(messages, addresses, start, Decide(config, lane, start), OUTPUT_TYPE)
 
     tables.create_temporary_view("decided", outputs)
-    tables.create_temporary_table("outputs", kafka_tables.sink(brokers, lane, timeout // MILLISECOND))
+    tables.create_temporary_table(
+        "outputs", kafka_tables.sink(brokers, lane, timeout // MILLISECOND)
+    )
     tables.create_statement_set().add_insert_sql(
         "INSERT INTO outputs SELECT topic, record FROM decided CROSS JOIN UNNEST(records) AS r(record)"
     ).attach_as_datastream()
@@ -51,13 +62,18 @@ def build(
 
 
 def _batches(
-    tables: StreamTableEnvironment, config: Config, lane: Lane, brokers: str, source: Source, topic: str
+    tables: StreamTableEnvironment,
+    config: Config,
+    lane: Lane,
+    brokers: str,
+    source: Source,
+    topic: str,
 ) -> DataStream:
     pack = udf(
-        PackRecords(config, lane, source, topic, unwrap),
+        PackRecords(config, lane, source, topic, Envelopes(source)),
         result_type=DataTypes.ARRAY(DataTypes.BYTES()),
         func_type="pandas",
-            )
+    )
     tables.create_temporary_function(f"pack_{source}", pack)
     tables.create_temporary_table(source, kafka_tables.source(brokers, lane, topic))
     return tables.to_data_stream(

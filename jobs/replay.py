@@ -25,7 +25,9 @@ def run(
         .process(ReadFile(config, addresses, files, read, results), KEYED_TYPE)
         .name("batch")
     )
-    reports = route_and_decide([messages], addresses, None, PlayShard(config, results), Types.STRING())
+    reports = route_and_decide(
+        [messages], addresses, None, PlayShard(config, results), Types.STRING()
+    )
     with reports.execute_and_collect("tocsin-replay") as collected:
         for report in collected:
             yield msgspec.json.decode(report, type=Progress)

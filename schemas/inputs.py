@@ -10,26 +10,31 @@ from typing import Annotated, Any, Literal
 
 from msgspec import Meta, Struct
 
-from schemas.config import Hours
-
 Source = Literal["users", "audiences", "events"]
 SOURCES: tuple[Source, ...] = ("users", "audiences", "events")
 
 MAX_RECORD_BYTES = 4 << 20
 MAX_CONTENT_BYTES = 256 << 10
 MAX_NESTING = 64
+MAX_ID_LENGTH = 512
 MAX_SCHEDULE_DAYS = 731
 
 _NOT_BRACKETS = re.compile(rb'"(?:[^"\\]|\\.)*+"?|[^\[\]{}"]+')
 
-Id = Annotated[str, Meta(min_length=1, max_length=512)] | int
+Id = Annotated[str, Meta(min_length=1, max_length=MAX_ID_LENGTH)] | int
 Label = Annotated[str, Meta(max_length=2048)] | int
-Instant = Annotated[datetime, Meta(tz=True)] | int | float
+Instant = Annotated[datetime, Meta(tz=True)] | float
+Version = Annotated[int, Meta(ge=0, le=2**63 - 1)]
 
 
 class Device(Struct, gc=False):
     provider: Literal["apns", "fcm", "webpush"]
     token: Annotated[str, Meta(min_length=1)]
+
+
+class QuietHours(Struct, gc=False, frozen=True, forbid_unknown_fields=True):
+    start: str
+    end: str
 
 
 class Muted(Struct, gc=False, forbid_unknown_fields=True):
@@ -43,18 +48,18 @@ class User(Struct, gc=False):
 
     id: Id
     at: Instant | None = None
-    version: Annotated[int, Meta(ge=0, le=2**63 - 1)] | None = None
+    version: Version | None = None
     deleted: bool | None = None
     timezone: str | None = None
     locale: str | None = None
     data: dict[str, Any] | None = None
-    quiet_hours: Hours | None = None
+    quiet_hours: QuietHours | None = None
     email: str | None = None
     phone: str | int | None = None
     devices: list[Device] | None = None
-    withdrawn: list[str] | None = None
+    withdrawn: tuple[str, ...] | None = None
     unsubscribed: bool | None = None
-    marketing: list[str] | None = None
+    marketing: tuple[str, ...] | None = None
     preferences: dict[str, dict[str, bool]] | None = None
     muted: Muted | None = None
 

@@ -8,6 +8,8 @@ from msgspec import UNSET, Struct, UnsetType
 from schemas.vocabulary import Channel, Lane, Reason
 
 RECORD_VERSION = 1
+MOST_USERS = 1000
+MOST_EVENTS = 100
 
 Outcome = Literal["deliver", "suppress"]
 

@@ -2,7 +2,6 @@
 
 import re
 from datetime import UTC, datetime, timedelta
-from functools import lru_cache
 
 MILLISECOND = 1000
 SECOND = 1000 * MILLISECOND
@@ -16,7 +15,7 @@ NEVER = 2**62
 
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _MICROSECOND = timedelta(microseconds=1)
-_LATEST = (datetime(2100, 1, 1, tzinfo=UTC) - _EPOCH) // _MICROSECOND
+LATEST = (datetime(2100, 1, 1, tzinfo=UTC) - _EPOCH) // _MICROSECOND
 _LONGEST = 366 * DAY
 _UNITS = {"ms": MILLISECOND, "s": SECOND, "m": MINUTE, "h": HOUR, "d": DAY, "w": 7 * DAY}
 _DURATION_PART = r"(\d{1,9}) ?(ms|[smhdw]) ?"
@@ -31,18 +30,14 @@ def micros(moment: datetime | float) -> int:
     return round(moment * SECOND)
 
 
-def as_datetime(time: int) -> datetime:
-    return _EPOCH + time * _MICROSECOND
-
-
 def instant(moment: datetime | float, field: str) -> int:
     """The time that a record's field states."""
     if isinstance(moment, datetime):
         time = micros(moment)
-        if 0 <= time < _LATEST:
+        if 0 <= time < LATEST:
             return time
         raise ValueError(f"`{field}` is {moment.isoformat()}, outside the years 1970 to 2099")
-    if 0 <= moment < _LATEST / SECOND:
+    if 0 <= moment < LATEST / SECOND:
         return micros(moment)
     raise ValueError(
         f"`{field}` is {moment}, outside the years 1970 to 2099; a number means epoch seconds"
@@ -70,7 +65,6 @@ def duration(text: str) -> int:
     return span
 
 
-@lru_cache(maxsize=4096)
 def minute_of_day(text: str) -> int:
     match = _CLOCK.fullmatch(text.strip())
     minute = int(match[1]) * 60 + int(match[2]) if match else -1

@@ -17,9 +17,8 @@ from udfs.history import STRETCH_BYTES, History
 from udfs.intake.packer import Packer
 from udfs.live import LiveShard
 from udfs.policy import Policy
-from udfs.records import to_records
+from udfs.records import to_json_lines, to_records
 from udfs.router import Router
-from udfs.rows import to_json_lines
 from udfs.store import Store
 
 
@@ -47,7 +46,9 @@ def replay(config, users, events, audiences=(), tuning=None, stretch_bytes=STRET
         while router.can_release():
             for message in router.release():
                 shards[messages.address_of(message)].spill(message)
-    text = b"".join(to_json_lines(outcomes) for shard in shards.values() for outcomes in shard.play())
+    text = b"".join(
+        to_json_lines(outcomes) for shard in shards.values() for outcomes in shard.play()
+    )
     return [json.loads(line) for line in text.splitlines()]
 
 
@@ -122,7 +123,9 @@ class LiveLane:
         ]
 
     def deliveries(self, channel):
-        return [json.loads(record) for record in self.records[topics.deliveries(channel, self.lane)]]
+        return [
+            json.loads(record) for record in self.records[topics.deliveries(channel, self.lane)]
+        ]
 
     def _part(self, is_router, number):
         if (is_router, number) not in self._parts:
@@ -153,6 +156,8 @@ class LiveLane:
 def replay_folder(folder):
     records = defaultdict(list)
     for file in discover(folder):
-        records[file.source] += [record for chunk in read(file) for record in chunk.records.values()]
+        records[file.source] += [
+            record for chunk in read(file) for record in chunk.records.values()
+        ]
     config = load_config(folder / "tocsin.toml")
     return replay(config, records["users"], records["events"], records["audiences"])

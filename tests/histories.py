@@ -49,7 +49,9 @@ class History:
         self.start = int(rng.choice(STARTS).timestamp())
         self.ids = [f"u{number}" for number in range(people)]
         self.users = [self.user(id) for id in self.ids[1:]]
-        self.users += [self.user(rng.choice(self.ids)) | {"at": self.time()} for _ in range(2 * people)]
+        self.users += [
+            self.user(rng.choice(self.ids)) | {"at": self.time()} for _ in range(2 * people)
+        ]
         self.audiences = [self.membership() for _ in range(2 * people)]
         self.audiences += [
             self.membership() | {"at": self.time(), "op": rng.choice(["add", "remove"])}
@@ -69,11 +71,15 @@ class History:
 
     def some(self, chances):
         """Each optional field, with its chance of being there."""
-        return {name: value for name, (chance, value) in chances.items() if self.rng.random() < chance}
+        return {
+            name: value for name, (chance, value) in chances.items() if self.rng.random() < chance
+        }
 
     def user(self, id):
         rng = self.rng
-        choices = {rng.choice(["*", *TYPES]): {rng.choice(CHANNELS): rng.random() < 0.4} for _ in range(4)}
+        choices = {
+            rng.choice(["*", *TYPES]): {rng.choice(CHANNELS): rng.random() < 0.4} for _ in range(4)
+        }
         return {"id": id} | self.some(
             {
                 "deleted": (0.08, True),
@@ -86,7 +92,10 @@ class History:
                 "unsubscribed": (0.08, True),
                 "marketing": (0.9, rng.sample(CHANNELS, 3)),
                 "preferences": (0.4, choices),
-                "muted": (0.3, {rng.choice(["actor", "object", "topic"]): ["a", rng.choice(self.ids)]}),
+                "muted": (
+                    0.3,
+                    {rng.choice(["actor", "object", "topic"]): ["a", rng.choice(self.ids)]},
+                ),
             }
         )
 

@@ -55,10 +55,14 @@ class Model:
         (members.discard if change.get("op") == "remove" else members.add)(change["user"])
 
     def cancel(self, record):
-        self.cancelled.update((record["type"], record["cancels"], u) for u in record.get("to", [None]))
+        self.cancelled.update(
+            (record["type"], record["cancels"], u) for u in record.get("to", [None])
+        )
 
     def audience(self, name):
-        return {id for id, user in self.users.items() if user} if name == "all" else self.members[name]
+        return (
+            {id for id, user in self.users.items() if user} if name == "all" else self.members[name]
+        )
 
     def arrive(self, event):
         kind = self.config.types[event["type"]]
@@ -89,7 +93,12 @@ class Model:
             due = begins = max(self.now, local)
         lifetime = float("inf") if channel == "in_app" else kind.lifetime() // SECOND
         event = {"expires_at": begins + lifetime, **event}
-        send = {"user": user, "channel": channel, "events": [event], "rank": (self.now, event["id"])}
+        send = {
+            "user": user,
+            "channel": channel,
+            "events": [event],
+            "rank": (self.now, event["id"]),
+        }
         if not self.screen(send):
             return
         if kind.bundle and channel != "in_app" and "send_local" not in event:
@@ -115,7 +124,9 @@ class Model:
         kind, user = self.config.types[event["type"]], self.users.get(id) or {}
         optional = kind.lane != "transactional"
         choices = user.get("preferences", {})
-        wanted = choices.get(event["type"], {}).get(channel, choices.get("*", {}).get(channel, True))
+        wanted = choices.get(event["type"], {}).get(
+            channel, choices.get("*", {}).get(channel, True)
+        )
         address = {"push": "devices", "email": "email", "sms": "phone", "in_app": "id"}[channel]
         reasons = {
             "cancelled": {(event["type"], event["id"], u) for u in (id, None)} & self.cancelled,
@@ -123,9 +134,11 @@ class Model:
             "unknown_user": not user,
             "withdrawn": channel in user.get("withdrawn", ()),
             "unsubscribed": optional and user.get("unsubscribed"),
-            "no_consent": kind.lane == "campaign" and channel not in ("in_app", *user.get("marketing", ())),
+            "no_consent": kind.lane == "campaign"
+            and channel not in ("in_app", *user.get("marketing", ())),
             "own_action": kind.lane == "social" and event.get("actor") == id,
-            "muted": optional and any(event.get(f) in some for f, some in user.get("muted", {}).items()),
+            "muted": optional
+            and any(event.get(f) in some for f, some in user.get("muted", {}).items()),
             "preference": not kind.critical and not wanted,
             "no_address": not user.get(address),
         }
@@ -139,19 +152,28 @@ class Model:
             if channel != "in_app" and kind.lane != "transactional":
                 # Generated spans and all zones' offsets are whole quarters of an hour.
                 later = range(self.now - self.now % 900 + 900, self.now + 2 * DAY, 900)
-                allowed = next((t for t in (self.now, *later) if self.allows(user, kind, channel, t)), None)
+                allowed = next(
+                    (t for t in (self.now, *later) if self.allows(user, kind, channel, t)), None
+                )
                 if allowed is not None and allowed > self.now:
                     self.at(allowed, DUE, send["rank"], self.fall_due, send)
                     return
-                reason = "no_allowed_time" if allowed is None else self.spend(user, name, kind, channel)
+                reason = (
+                    "no_allowed_time" if allowed is None else self.spend(user, name, kind, channel)
+                )
             self.record(user, channel, events, reason)
         self.bundles.pop(send.get("key"), None)
 
     def spend(self, user, name, kind, channel):
-        scopes = [(("type", name), kind.caps), (("lane", kind.lane), self.config.lane_caps(kind.lane))]
+        scopes = [
+            (("type", name), kind.caps),
+            (("lane", kind.lane), self.config.lane_caps(kind.lane)),
+        ]
         for scope, caps in scopes:
             for cap in caps:
-                recent = [t for t in self.sent[user, channel, scope] if t > self.now - seconds(cap.per)]
+                recent = [
+                    t for t in self.sent[user, channel, scope] if t > self.now - seconds(cap.per)
+                ]
                 if len(recent) >= cap.limit:
                     return "frequency_cap"
         for scope, _ in scopes:
@@ -175,5 +197,12 @@ class Model:
 
     def record(self, user, channel, events, reason):
         at = datetime.fromtimestamp(self.now, UTC).isoformat()
-        row = {"user": user, "channel": channel, "events": [event["id"] for event in events], "at": at}
-        self.rows.append(row | ({"outcome": "suppress", "reason": reason} if reason else {"outcome": "deliver"}))
+        row = {
+            "user": user,
+            "channel": channel,
+            "events": [event["id"] for event in events],
+            "at": at,
+        }
+        self.rows.append(
+            row | ({"outcome": "suppress", "reason": reason} if reason else {"outcome": "deliver"})
+        )

@@ -79,11 +79,21 @@ class Stack:
 
 class Reader:
     def __init__(self, brokers, topics, isolation):
-        settings = {"group.id": uuid.uuid4().hex, "enable.auto.commit": False, "fetch.wait.max.ms": 20}
-        self._consumer = Consumer({"bootstrap.servers": brokers, "isolation.level": isolation, **settings})
+        settings = {
+            "group.id": uuid.uuid4().hex,
+            "enable.auto.commit": False,
+            "fetch.wait.max.ms": 20,
+        }
+        self._consumer = Consumer(
+            {"bootstrap.servers": brokers, "isolation.level": isolation, **settings}
+        )
         counts = Cluster(brokers).partition_counts()
         self._consumer.assign(
-            [TopicPartition(t, number, OFFSET_BEGINNING) for t in topics for number in range(counts[t])]
+            [
+                TopicPartition(t, number, OFFSET_BEGINNING)
+                for t in topics
+                for number in range(counts[t])
+            ]
         )
         self._records = defaultdict(list)
 

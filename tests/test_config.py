@@ -33,7 +33,10 @@ def test_durations_add_up():
         (TYPE + "critical = true", "only a type in the transactional lane"),
         (TYPE + 'caps = [{ limit = 1, per = "0s" }]', "whole seconds"),
         (TYPE.replace("push", "fax"), "'fax'"),
-        (TYPE.replace("social", "transactional") + 'caps = [{ limit = 1, per = "1h" }]', "never capped"),
+        (
+            TYPE.replace("social", "transactional") + 'caps = [{ limit = 1, per = "1h" }]',
+            "never capped",
+        ),
         (TYPE + "[lanes.marketing]", r"\[lanes.marketing\]"),
         ('default_timezone = "Mars/Base"\n' + TYPE, "Mars/Base"),
         ("types = 3", r"\[types\]"),

@@ -4,18 +4,27 @@ import pytest
 from builders import after, config, event, outcomes, user
 from drivers import LiveLane
 
-from connectors.debezium import unwrap
+from connectors.debezium import Envelopes
 
 
 def unwrapped(source, value, key=None):
-    encoded = [x if x is None or isinstance(x, bytes) else json.dumps(x).encode() for x in (key, value)]
-    return json.loads(unwrap(source, *encoded))
+    encoded = [
+        x if x is None or isinstance(x, bytes) else json.dumps(x).encode() for x in (key, value)
+    ]
+    return json.loads(Envelopes(source).unwrap(*encoded))
 
 
 @pytest.mark.parametrize("operation", "rcu")
 @pytest.mark.parametrize("wrap", [dict, lambda payload: {"schema": {}, "payload": payload}])
 def test_a_change_is_its_row_with_json_columns_parsed(operation, wrap):
-    row = {"id": 7, "preferences": '{"*": {"sms": false}}', "withdrawn": ["push"], "phone": None, "at": 10**15, "other": 1}
+    row = {
+        "id": 7,
+        "preferences": '{"*": {"sms": false}}',
+        "withdrawn": ["push"],
+        "phone": None,
+        "at": 10**15,
+        "other": 1,
+    }
     envelope = wrap({"op": operation, "before": None, "after": row, "source": {"lsn": 99}})
     assert unwrapped("users", envelope) == {
         "id": 7,
@@ -47,7 +56,9 @@ def test_deletes_and_tombstones_delete(key, value):
 def test_a_deleted_membership_is_removed():
     row = {"audience": "fans", "user": "a"}
     assert unwrapped("audiences", None, key=row) == row | {"op": "remove"}
-    assert unwrapped("audiences", {"op": "d", "before": row, "after": None}) == row | {"op": "remove"}
+    assert unwrapped("audiences", {"op": "d", "before": row, "after": None}) == row | {
+        "op": "remove"
+    }
 
 
 def test_a_plain_record_that_mentions_an_envelopes_words_is_left_alone():

@@ -58,7 +58,9 @@ def test_expired_claims_leave_the_filter_and_the_store():
 def test_an_audience_send_stores_under_a_byte_a_recipient():
     store = Store()
     users = np.flatnonzero(np.random.default_rng(1).random(200_000) < 0.3).astype(np.int32)
-    Dedupe(store, "campaign", DAY).claim(events_with([1]), np.zeros(1, np.int64), users * 0, users, True)
+    Dedupe(store, "campaign", DAY).claim(
+        events_with([1]), np.zeros(1, np.int64), users * 0, users, True
+    )
     assert sum(map(len, store.pages.values())) < len(users)
 
 

@@ -27,7 +27,9 @@ def read_file(folder, name, content):
     [file] = [file for file in discover(folder) if file.name == name]
     chunks = list(read(file))
     records = {line: record for chunk in chunks for line, record in chunk.records.items()}
-    return records, {line: cause for chunk in chunks for line, (cause, _) in chunk.unreadable.items()}
+    return records, {
+        line: cause for chunk in chunks for line, (cause, _) in chunk.unreadable.items()
+    }
 
 
 @pytest.mark.parametrize(
@@ -40,7 +42,9 @@ def read_file(folder, name, content):
         MEMBERS.replace(",", "\t"),
         MEMBERS.replace(",", " , "),
         "Followers, March\n\n" + MEMBERS.replace("add\n", "add\n,,,\n\n"),
-        MEMBERS.replace("audience,user,at,op", '"Audience","USER","At","Op",Notes').replace("remove", "Remove"),
+        MEMBERS.replace("audience,user,at,op", '"Audience","USER","At","Op",Notes').replace(
+            "remove", "Remove"
+        ),
         MEMBERS.replace("add\n", "add\naudience,user,at,op\n"),
         MEMBERS.replace("T10:00:00Z", " 11:00:00+01"),
         MEMBERS.replace("T10:00:00Z", " 10:00 UTC"),
@@ -118,17 +122,23 @@ def write_csv(path, records):
     with path.open("w", newline="") as file:
         writer = csv.DictWriter(file, sorted({name for record in records for name in record}))
         writer.writeheader()
-        writer.writerows({k: v if isinstance(v, str) else json.dumps(v) for k, v in r.items()} for r in records)
+        writer.writerows(
+            {k: v if isinstance(v, str) else json.dumps(v) for k, v in r.items()} for r in records
+        )
 
 
 def write_parquet(path, records):
     def cell(name, value):
         if name == "to":
             return list(map(str, value if isinstance(value, list) else [value]))
-        return datetime.fromisoformat(value) if name == "at" else str(value) if name == "id" else value
+        return (
+            datetime.fromisoformat(value) if name == "at" else str(value) if name == "id" else value
+        )
 
     names = sorted({name for record in records for name in record})
-    pq.write_table(pa.table({n: [cell(n, r[n]) if n in r else None for r in records] for n in names}), path)
+    pq.write_table(
+        pa.table({n: [cell(n, r[n]) if n in r else None for r in records] for n in names}), path
+    )
 
 
 @pytest.mark.parametrize(("suffix", "write"), [("csv", write_csv), ("parquet", write_parquet)])

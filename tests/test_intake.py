@@ -12,7 +12,11 @@ from hypothesis import strategies as st
 from schemas.inputs import RECORD_TYPES
 from udfs.intake.packer import Packer
 
-GOOD = {"users": user("ana"), "events": event("good", to="ana"), "audiences": {"audience": "a", "user": "ana"}}
+GOOD = {
+    "users": user("ana"),
+    "events": event("good", to="ana"),
+    "audiences": {"audience": "a", "user": "ana"},
+}
 
 
 def problems(source, *records):
@@ -37,7 +41,7 @@ def problems(source, *records):
         ("events", event(None, to="ana"), "needs an `id`"),
         ("events", event("e", at="2026-03-02T10:00:00", to="ana"), "timezone"),
         ("events", event("e", at=NOON * 1000, to="ana"), "epoch seconds"),
-        ("events", event("e", at=10**400, to="ana"), "`at`"),
+        ("events", event("e", at=10**30, to="ana"), "`at`"),
         ("events", event("e", to="ana", send_local="2026-03-08T09:00Z"), "no offset"),
         ("events", event("e", to="ana", send_local="2026-02-30T09:00"), "`send_local`"),
         ("events", event("e", to="ana", send_at=NOON + 900 * DAYS), "731 days"),
@@ -52,7 +56,9 @@ def problems(source, *records):
     ids=lambda value: str(value)[:24],
 )
 def test_a_bad_record_is_refused_alone(source, record, cause):
-    packed = Packer(config()).pack(source, {0: numbered([GOOD[source]])[0], 1: numbered([record])[0]})
+    packed = Packer(config()).pack(
+        source, {0: numbered([GOOD[source]])[0], 1: numbered([record])[0]}
+    )
     [problem] = packed.problems
     assert (problem.row, problem.applied) == (1, False)
     assert cause in problem.cause
@@ -64,14 +70,17 @@ def test_brackets_in_text_are_not_nesting():
 
 
 @pytest.mark.parametrize(
-    "fault", [{"timezone": "Mars/Base"}, {"marketing": ["fax"]}, {"quiet_hours": "nights"}, {"devices": 7}]
+    "fault",
+    [{"timezone": "Mars/Base"}, {"marketing": ["fax"]}, {"quiet_hours": "nights"}, {"devices": 7}],
 )
 def test_an_opt_out_holds_whatever_else_is_wrong_with_its_record(fault):
     change = user("ana", at=NOON - 1, unsubscribed=True, withdrawn=["EMAIL"], **fault)
     [problem] = problems("users", change)
     assert problem.applied
     assert next(iter(fault)) in problem.cause
-    rows = replay(config(), [user("ana"), change], [event("a", to="ana"), event("b", "reset", to="ana")])
+    rows = replay(
+        config(), [user("ana"), change], [event("a", to="ana"), event("b", "reset", to="ana")]
+    )
     assert outcomes(rows) == [("ana", "a", "unsubscribed"), ("ana", "b", "withdrawn")]
 
 
@@ -89,9 +98,18 @@ def test_zones_come_from_the_pinned_package_and_not_the_system(tmp_path):
 
 
 VALUES = st.recursive(
-    st.none() | st.booleans() | st.integers() | st.floats() | st.text(max_size=5)
-    | st.sampled_from([NOON, 2**63, "2026-03-02T12:00:00Z", "9999-12-31T23:59:59-23:00", "push", "all"]),
-    lambda inner: st.lists(inner, max_size=2) | st.dictionaries(st.sampled_from(["*", "push", "start", "end", "actor"]), inner),
+    st.none()
+    | st.booleans()
+    | st.integers()
+    | st.floats()
+    | st.text(max_size=5)
+    | st.sampled_from(
+        [NOON, 2**63, "2026-03-02T12:00:00Z", "9999-12-31T23:59:59-23:00", "push", "all"]
+    ),
+    lambda inner: (
+        st.lists(inner, max_size=2)
+        | st.dictionaries(st.sampled_from(["*", "push", "start", "end", "actor"]), inner)
+    ),
     max_leaves=4,
 )
 
@@ -101,7 +119,11 @@ VALUES = st.recursive(
 def test_no_value_in_any_field_stops_the_job(data):
     source = data.draw(st.sampled_from(sorted(GOOD)))
     fields = st.sampled_from(RECORD_TYPES[source].__struct_fields__)
-    odd = GOOD[source] | {"id": "odd", "dedupe_key": "odd"} | data.draw(st.dictionaries(fields, VALUES, max_size=2))
+    odd = (
+        GOOD[source]
+        | {"id": "odd", "dedupe_key": "odd"}
+        | data.draw(st.dictionaries(fields, VALUES, max_size=2))
+    )
     records = {name: [good] for name, good in GOOD.items()}
     records[source].append(json.dumps(odd).encode())
     assert ("ana", "good", "deliver") in outcomes(replay(config(), **records))

@@ -22,7 +22,9 @@ lane = "social"
 channels = ["push"]
 bundle = "20s"
 """
-USER = b'{"id":"u%d","email":"a@example.com","phone":"1","devices":[{"provider":"fcm","token":"t"}]}'
+USER = (
+    b'{"id":"u%d","email":"a@example.com","phone":"1","devices":[{"provider":"fcm","token":"t"}]}'
+)
 TOPICS = [f"deliveries.{channel}.social" for channel in ("push", "email", "sms", "in_app")]
 
 
@@ -89,13 +91,17 @@ def test_each_delivery_is_committed_once_although_the_task_manager_is_killed(sta
         wait_for(lambda: reach(committed, "post") >= whole, "the rest of the send", 300)
         wait_for(lambda: reach(committed, "reply") >= BUNDLES, "the bundles")
         seen = stack.checkpoints("social")
-        wait_for(lambda: reach(committed, "post") and stack.checkpoints("social") > seen + 3, "repeats")
+        wait_for(
+            lambda: reach(committed, "post") and stack.checkpoints("social") > seen + 3, "repeats"
+        )
 
         everyone = Counter(f"u{n}" for n in range(FOLLOWERS))
         for topic in TOPICS:
             posts = (record for record in committed.read(topic) if record["type"] == "post")
             assert Counter(user for record in posts for user in record["users"]) == everyone
-        bundles = [(r["users"], [e["id"] for e in r["events"]]) for r in delivered(committed, "reply")]
+        bundles = [
+            (r["users"], [e["id"] for e in r["events"]]) for r in delivered(committed, "reply")
+        ]
         assert sorted((users, sorted(ids)) for users, ids in bundles) == sorted(
             ([f"u{n}"], [f"a{n}", f"b{n}"]) for n in range(BUNDLES)
         )
@@ -114,7 +120,9 @@ def test_a_lane_that_has_lost_its_state_starts_only_when_told_to(stack):
     with closing(stack.reader(TOPICS[0])) as reader:
 
         def sends(name):
-            return sum(len(r["users"]) for r in reader.read(TOPICS[0]) if r["events"][0]["id"] == name)
+            return sum(
+                len(r["users"]) for r in reader.read(TOPICS[0]) if r["events"][0]["id"] == name
+            )
 
         wait_for(lambda: sends("anew"), "a send to a user who was loaded again")
         assert sends("big") in (0, FOLLOWERS)  # Zero if this test runs by itself.

@@ -30,7 +30,10 @@ def test_nothing_is_decided_until_every_marker_has_come():
     job.send("audiences", {"audience": "fans", "user": "ana"})
     job.mark(1, of=2)
     job.run_until(after(601))
-    assert outcomes(job.rows()) == [("ana", "named", "unsubscribed"), ("ana", "post", "unsubscribed")]
+    assert outcomes(job.rows()) == [
+        ("ana", "named", "unsubscribed"),
+        ("ana", "post", "unsubscribed"),
+    ]
 
 
 def test_after_a_new_start_held_sends_wait_for_the_opt_outs_that_were_missed():
@@ -52,7 +55,11 @@ def test_an_event_goes_as_soon_as_its_user_appears_and_gives_up_on_the_others():
     job.run_until(after(5))
     job.restore()
     job.send("users", user("bo"), user("cy"))
-    assert outcomes(job.rows()) == [("ana", "e", "deliver"), ("bo", "e", "deliver"), ("cy", "post", "deliver")]
+    assert outcomes(job.rows()) == [
+        ("ana", "e", "deliver"),
+        ("bo", "e", "deliver"),
+        ("cy", "post", "deliver"),
+    ]
     job.run_until(after(60))
     assert [(r["user"], r["reason"], r["at"]) for r in job.rows()[3:]] == [
         ("nobody", "unknown_user", "2026-03-02T12:00:30Z")
@@ -75,10 +82,14 @@ def test_a_scheduled_post_goes_to_those_who_follow_by_then():
     job.send("events", event("post", audience="fans", send_at=NOON + HOURS))
     job.send("audiences", *({"audience": "fans", "user": name} for name in names))
     job.run_until(after(2 * HOURS))
-    assert {(row["user"], row["at"]) for row in job.rows()} == {(n, "2026-03-02T13:00:00Z") for n in names}
+    assert {(row["user"], row["at"]) for row in job.rows()} == {
+        (n, "2026-03-02T13:00:00Z") for n in names
+    }
 
 
-@pytest.mark.parametrize("schedule", [{"send_at": NOON + 100 * DAYS}, {"send_local": "2026-06-10T09:00"}])
+@pytest.mark.parametrize(
+    "schedule", [{"send_at": NOON + 100 * DAYS}, {"send_local": "2026-06-10T09:00"}]
+)
 def test_a_cancellation_is_remembered_while_its_event_could_go_out(schedule):
     job = lane(user("ana"))
     job.send("events", event("far", to="ana", **schedule))
@@ -117,7 +128,9 @@ def test_a_type_that_leaves_the_config_finishes_what_it_began():
     job.config = config(types=TYPES.replace("types.reply", "types.answer"))
     job.restore()
     job.run_until(after(60))
-    assert [(record["type"], record["users"]) for record in job.deliveries("push")] == [("reply", ["ana"])]
+    assert [(record["type"], record["users"]) for record in job.deliveries("push")] == [
+        ("reply", ["ana"])
+    ]
 
 
 def test_state_is_refused_by_a_job_with_another_shard_count():
@@ -130,7 +143,9 @@ def test_state_is_refused_by_a_job_with_another_shard_count():
 def test_the_journal_of_users_stays_in_proportion_to_them():
     job = LiveLane(config("shards = 1"), "social", after(0))
     for turn in range(100):
-        job.send("users", *(user(n, muted={"actor": [turn]}, timezone="Asia/Tokyo") for n in range(100)))
+        job.send(
+            "users", *(user(n, muted={"actor": [turn]}, timezone="Asia/Tokyo") for n in range(100))
+        )
     assert sum(map(len, job.stores[False, 0].pages.values())) < 100 * 1500
     job.restore()
     job.send("events", event("muted", to=7, actor=99), event("no-longer", to=7, actor=98))
@@ -139,7 +154,9 @@ def test_the_journal_of_users_stays_in_proportion_to_them():
 
 def test_sends_held_one_by_one_are_merged_into_few_parcels():
     job = LiveLane(config("shards = 1"), "social", after(0))
-    job.send("users", *(user(n, quiet_hours={"start": "11:00", "end": "20:00"}) for n in range(500)))
+    job.send(
+        "users", *(user(n, quiet_hours={"start": "11:00", "end": "20:00"}) for n in range(500))
+    )
     for number in range(500):
         job.run_until(after(number))
         job.send("events", event(number, to=number))

@@ -29,7 +29,13 @@ channels = ["email"]
 
 def person(name, **fields):
     devices = [{"provider": "fcm", "token": name}]
-    return {"id": name, "email": "a@example.com", "devices": devices, "marketing": ["email"], **fields}
+    return {
+        "id": name,
+        "email": "a@example.com",
+        "devices": devices,
+        "marketing": ["email"],
+        **fields,
+    }
 
 
 def event(name, kind, **fields):
@@ -48,7 +54,12 @@ def stack(tmp_path_factory):
 
 @pytest.fixture
 def reader(stack):
-    topics = ("decisions", "rejected", "deliveries.email.transactional", "deliveries.email.campaign")
+    topics = (
+        "decisions",
+        "rejected",
+        "deliveries.email.transactional",
+        "deliveries.email.campaign",
+    )
     with closing(stack.reader(*topics)) as reader:
         yield reader
 
@@ -93,10 +104,15 @@ def test_each_lane_delivers_to_its_own_topic(stack, reader):
 
     assert outcomes_of(reader, "r1") == {("bo", "email", "deliver")}
     assert outcomes_of(reader, "m1") == {("zoë 🔔", "push", "deliver")}
-    assert outcomes_of(reader, "s1", 2) == {("zoë 🔔", "email", "deliver"), ("bo", "email", "unsubscribed")}
+    assert outcomes_of(reader, "s1", 2) == {
+        ("zoë 🔔", "email", "deliver"),
+        ("bo", "email", "unsubscribed"),
+    }
     reset = wait_for(lambda: reader.read("deliveries.email.transactional"), "the reset")[0]
     assert (reset["users"], reset["events"][0]["data"]) == (["bo"], {"code": 7})
-    assert wait_for(lambda: reader.read("deliveries.email.campaign"), "the sale")[0]["users"] == ["zoë 🔔"]
+    assert wait_for(lambda: reader.read("deliveries.email.campaign"), "the sale")[0]["users"] == [
+        "zoë 🔔"
+    ]
 
 
 def test_debezium_changes_apply_by_version_and_a_tombstone_deletes(stack, reader):
@@ -133,7 +149,9 @@ def test_any_compression_is_read(stack, reader, codec):
 def test_poison_records_are_rejected_with_their_offsets_and_restart_nothing(stack, reader):
     put_users(stack, person("pat"))
     poison = [b"\xff\xfe", b"", b"[" * 100_000, b'{"id": 1', event("p", "sale", to="pat")]
-    stack.produce("events.social", [*poison, event("after", "mention", to="pat")], key=lambda _: "one")
+    stack.produce(
+        "events.social", [*poison, event("after", "mention", to="pat")], key=lambda _: "one"
+    )
 
     assert outcomes_of(reader, "after") == {("pat", "push", "deliver")}
     wait_for(lambda: len(reader.read("rejected")) == len(poison), "the rejections")
@@ -172,7 +190,9 @@ def test_down_leaves_no_process_and_up_resumes_at_another_parallelism(stack):
     assert "cannot be restored with 64" in stack.run("up", "--config", resized).stderr
 
     stack.up("--lane", "social", "--parallelism", "2")
-    stack.produce("events.social", [event("again", "mention", to="sam", dedupe_key="mention:first")])
+    stack.produce(
+        "events.social", [event("again", "mention", to="sam", dedupe_key="mention:first")]
+    )
     with closing(stack.reader("decisions")) as reader:
         assert outcomes_of(reader, "again") == {("sam", "push", "duplicate")}
         assert outcomes_of(reader, "later") == {("sam", "push", "deliver")}

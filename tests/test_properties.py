@@ -39,7 +39,9 @@ def test_rows_depend_on_neither_line_order_nor_shard_count(seed):
     history.events += [event | {"object": "c"} for event in history.events[:20]]
     first = replay(config, history.users, history.events, history.audiences)
     history.rng.shuffle(history.events)
-    other = type(config)(**{f: getattr(config, f) for f in config.__struct_fields__} | {"shards": 5})
+    other = type(config)(
+        **{f: getattr(config, f) for f in config.__struct_fields__} | {"shards": 5}
+    )
     second = replay(other, history.users, history.events, history.audiences, CRAMPED, 2000)
     assert Counter(map(str, first)) == Counter(map(str, second))
 
@@ -49,7 +51,9 @@ def play_live(history, lane, tuning, interrupt):
     rng = random.Random(history.start)
     job = LiveLane(histories.config(spread="10m"), lane, history.start * SECOND, tuning)
     sources = {"users": history.users, "audiences": history.audiences, "events": history.events}
-    timeline = [(record.get("at", 0), source, record) for source in sources for record in sources[source]]
+    timeline = [
+        (record.get("at", 0), source, record) for source in sources for record in sources[source]
+    ]
     for at, source, record in sorted(timeline, key=lambda entry: entry[0]):
         for _ in range(rng.choice([0, 1, 3, 30])):
             if not job.step(at * SECOND):
@@ -84,7 +88,9 @@ def test_a_shard_rebuilt_at_random_points_decides_as_one_that_never_stopped(seed
 
 def messages(job, channel):
     return Counter(
-        str(record | {"users": user}) for record in job.deliveries(channel) for user in record["users"]
+        str(record | {"users": user})
+        for record in job.deliveries(channel)
+        for user in record["users"]
     )
 
 
@@ -95,7 +101,9 @@ def test_live_gives_each_send_one_outcome_and_then_forgets_it(seed):
     history.events = [*named.values(), *(e for e in history.events if "cancels" in e)]
     job = play_live(history, "social", CRAMPED, lambda job: None)
 
-    assert Counter((r["user"], r["channel"], id) for r in job.rows() for id in r["events"]) == Counter(
+    assert Counter(
+        (r["user"], r["channel"], id) for r in job.rows() for id in r["events"]
+    ) == Counter(
         (user, channel, event["id"])
         for event in named.values()
         if config.types[event["type"]].lane == "social"
@@ -103,5 +111,7 @@ def test_live_gives_each_send_one_outcome_and_then_forgets_it(seed):
         for channel in config.types[event["type"]].channels
     )
     assert job.now < history.start * SECOND + 100 * DAY
-    kept = {key.split()[0] for store in job.stores.values() for key in (*store.pages, *store.queues)}
+    kept = {
+        key.split()[0] for store in job.stores.values() for key in (*store.pages, *store.queues)
+    }
     assert kept == {"users", "manifest", "catch-up"}

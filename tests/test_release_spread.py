@@ -8,11 +8,16 @@ USERS = [user(number, quiet_hours=QUIET, phone="1", marketing=["sms"]) for numbe
 
 
 def releases(*events, settings="shards = 4", **more):
-    return [(r["user"], r["at"][11:19], r["outcome"]) for r in replay(config(settings, **more), USERS, events)]
+    return [
+        (r["user"], r["at"][11:19], r["outcome"])
+        for r in replay(config(settings, **more), USERS, events)
+    ]
 
 
 def test_held_sends_leave_in_ten_slots_that_are_the_same_each_day():
-    released = Counter(releases(event("a", audience="all"), event("b", at=NOON + DAYS, audience="all")))
+    released = Counter(
+        releases(event("a", audience="all"), event("b", at=NOON + DAYS, audience="all"))
+    )
     assert set(released.values()) == {2}
     slots = Counter(at for _, at, _ in released)
     assert sorted(slots) == [f"13:0{minute}:00" for minute in range(10)]
@@ -32,4 +37,6 @@ def test_the_spread_lets_nothing_expire():
 
 
 def test_a_send_that_was_not_held_is_not_spread():
-    assert {at for _, at, _ in releases(event("a", audience="all", send_local="2026-03-02T15:00"))} == {"15:00:00"}
+    assert {
+        at for _, at, _ in releases(event("a", audience="all", send_local="2026-03-02T15:00"))
+    } == {"15:00:00"}

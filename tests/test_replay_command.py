@@ -21,7 +21,11 @@ CASE = Path(__file__).parent / "cases" / "rules"
 
 
 def lines(folder):
-    return [json.loads(line) for path in folder.glob("*.jsonl") for line in path.read_text().splitlines()]
+    return [
+        json.loads(line)
+        for path in folder.glob("*.jsonl")
+        for line in path.read_text().splitlines()
+    ]
 
 
 def assert_matches_the_case(out):
@@ -42,16 +46,27 @@ def test_the_rule_cases_on_flink_and_then_again_in_the_same_folder(tmp_path):
     done = tocsin("replay", CASE, "--out", out, "--format", "jsonl")
     assert done.returncode == 0, done.stderr
     assert_matches_the_case(out)
-    assert [(one["file"], one["line"]) for one in lines(out / "rejected")] == [("events.jsonl", n) for n in (55, 56, 57)]
+    assert [(one["file"], one["line"]) for one in lines(out / "rejected")] == [
+        ("events.jsonl", n) for n in (55, 56, 57)
+    ]
     assert ["Mars/Base" in one["cause"] for one in lines(out / "warnings")] == [True]
     assert "3 lines were rejected" in done.stdout
-    assert all(line.startswith(("Starting", "Reading", "Deciding")) for line in done.stderr.splitlines())
+    assert all(
+        line.startswith(("Starting", "Reading", "Deciding")) for line in done.stderr.splitlines()
+    )
 
     assert_refused(tocsin("replay", CASE, "--out", out), "--overwrite")
-    done = tocsin("replay", CASE, "--out", out, "--format", "jsonl", "--parallelism", 2, "--overwrite")
+    done = tocsin(
+        "replay", CASE, "--out", out, "--format", "jsonl", "--parallelism", 2, "--overwrite"
+    )
     assert done.returncode == 0, done.stderr
     assert_matches_the_case(out)
-    assert {path.name for path in out.iterdir()} == {".tocsin-replay", "decisions", "rejected", "warnings"}
+    assert {path.name for path in out.iterdir()} == {
+        ".tocsin-replay",
+        "decisions",
+        "rejected",
+        "warnings",
+    }
 
 
 @pytest.mark.jvm
@@ -81,20 +96,41 @@ def test_the_wheel_replays_outside_the_checkout(tmp_path):
     subprocess.run(build, cwd=Path(__file__).parents[1], check=True, capture_output=True)
     with zipfile.ZipFile(next(tmp_path.glob("*.whl"))) as wheel:
         wheel.extractall(tmp_path / "site")
-        assert {"connectors/pom.xml", "flink-conf/config.yaml", "tocsin/sample.toml"} <= set(wheel.namelist())
+        assert {"connectors/pom.xml", "flink-conf/config.yaml", "tocsin/sample.toml"} <= set(
+            wheel.namelist()
+        )
     # -S ignores the path file through which the checkout is installed.
     path = os.pathsep.join([str(tmp_path / "site"), sysconfig.get_path("platlib")])
-    command = [sys.executable, "-S", "-m", "tocsin", "replay", CASE, "--out", "out", "--format", "jsonl"]
-    subprocess.run(command, cwd=tmp_path, env=os.environ | {"PYTHONPATH": path}, check=True, timeout=600)
+    command = [
+        sys.executable,
+        "-S",
+        "-m",
+        "tocsin",
+        "replay",
+        CASE,
+        "--out",
+        "out",
+        "--format",
+        "jsonl",
+    ]
+    subprocess.run(
+        command, cwd=tmp_path, env=os.environ | {"PYTHONPATH": path}, check=True, timeout=600
+    )
     assert_matches_the_case(tmp_path / "out")
 
 
 def test_mistakes_are_reported_before_flink_starts(tmp_path):
-    assert_refused(tocsin("replay", tmp_path / "nowhere", "--out", tmp_path / "out"), "is not a folder")
-    assert_refused(tocsin("replay", tmp_path, "--out", tmp_path / "out"), "tocsin.toml: No such file")
+    assert_refused(
+        tocsin("replay", tmp_path / "nowhere", "--out", tmp_path / "out"), "is not a folder"
+    )
+    assert_refused(
+        tocsin("replay", tmp_path, "--out", tmp_path / "out"), "tocsin.toml: No such file"
+    )
     shutil.copy(CASE / "tocsin.toml", tmp_path)
     assert_refused(tocsin("replay", tmp_path, "--out", tmp_path / "out"), "has no users.jsonl")
     assert_refused(tocsin("replay", CASE, "--out", tmp_path, "--overwrite"), "holds other files")
     without_java = os.environ | {"JAVA_HOME": str(tmp_path)}
-    assert_refused(tocsin("replay", CASE, "--out", tmp_path / "out", env=without_java), "needs Java 17")
+    assert_refused(
+        tocsin("replay", CASE, "--out", tmp_path / "out", env=without_java), "needs Java 17"
+    )
     assert [path.name for path in tmp_path.iterdir()] == ["tocsin.toml"]

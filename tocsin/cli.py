@@ -27,11 +27,15 @@ _STACK = Path(".tocsin")
 
 @app.command()
 def replay(
-    folder: Annotated[Path, Argument(metavar="DIR", help="Has tocsin.toml, users, events and perhaps audiences.")],
+    folder: Annotated[
+        Path, Argument(metavar="DIR", help="Has tocsin.toml, users, events and perhaps audiences.")
+    ],
     out: Annotated[Path, Option(help="The folder to write.")],
     format: Annotated[Literal["parquet", "jsonl"], Option(help="Of the decisions.")] = "parquet",
     parallelism: Annotated[int, Option(min=1, max=64)] = 1,
-    overwrite: Annotated[bool, Option("--overwrite", help="Replace an earlier replay in OUT.")] = False,
+    overwrite: Annotated[
+        bool, Option("--overwrite", help="Replace an earlier replay in OUT.")
+    ] = False,
 ) -> None:
     """Decide a history from files. Nothing is sent."""
     from tocsin.replay import replay_folder
@@ -55,11 +59,18 @@ def sample(
 @app.command()
 def up(
     folder: StackFolder = _STACK,
-    config: Annotated[Path | None, Option(help="Default: ./tocsin.toml, the last one used, or the sample's.")] = None,
+    config: Annotated[
+        Path | None, Option(help="Default: ./tocsin.toml, the last one used, or the sample's.")
+    ] = None,
     lane: Annotated[list[LaneName] | None, Option(help="Start only this lane. Repeatable.")] = None,
     parallelism: Annotated[int, Option(min=1, max=16, help="TaskManagers for each lane.")] = 1,
-    kafka_port: Annotated[int | None, Option(min=1024, max=65535, help="Default: a free one.")] = None,
-    without_state: Annotated[bool, Option("--without-state", help="Start lanes afresh, giving up held sends and history.")] = False,
+    kafka_port: Annotated[
+        int | None, Option(min=1024, max=65535, help="Default: a free one.")
+    ] = None,
+    without_state: Annotated[
+        bool,
+        Option("--without-state", help="Start lanes afresh, giving up held sends and history."),
+    ] = False,
 ) -> None:
     """Start Kafka and the three jobs on this machine."""
     from tocsin.stack import commands
@@ -86,7 +97,16 @@ def down(folder: StackFolder = _STACK) -> None:
 
 @app.command()
 def schema(
-    name: Literal["config", "user", "membership", "event", "delivery", "decisions", "decision-row", "rejection"],
+    name: Literal[
+        "config",
+        "user",
+        "membership",
+        "event",
+        "delivery",
+        "decisions",
+        "decision-row",
+        "rejection",
+    ],
 ) -> None:
     """Print the JSON Schema of a record."""
     from schemas.export import json_schema
@@ -101,4 +121,6 @@ def main() -> None:
     except TocsinError as error:
         sys.exit(f"error: {error}")
     except OSError as error:
-        sys.exit(f"error: {error.filename}: {error.strerror}" if error.filename else f"error: {error}")
+        sys.exit(
+            f"error: {error.filename}: {error.strerror}" if error.filename else f"error: {error}"
+        )

@@ -16,7 +16,9 @@ from tocsin.report import ProgressBars, print_summary
 _STAMP = ".tocsin-replay"
 
 
-def replay_folder(folder: Path, out: Path, format: OutputFormat, parallelism: int, overwrite: bool) -> None:
+def replay_folder(
+    folder: Path, out: Path, format: OutputFormat, parallelism: int, overwrite: bool
+) -> None:
     began = time.monotonic()
     if not folder.is_dir():
         raise TocsinError(f"{folder} is not a folder")
@@ -58,7 +60,9 @@ def _check_out(out: Path, overwrite: bool) -> None:
         raise TocsinError(f"{out} holds other files than a replay's; choose a new or empty folder")
 
 
-def _run(config: Config, files: list[InputFile], scratch: Path, format: OutputFormat, parallelism: int) -> Progress:
+def _run(
+    config: Config, files: list[InputFile], scratch: Path, format: OutputFormat, parallelism: int
+) -> Progress:
     total = Progress()
     logging.getLogger().addHandler(logging.NullHandler())  # Py4J logs when its JVM goes.
     with embedded_flink(scratch, parallelism) as settings, ProgressBars(files) as bars:
@@ -85,7 +89,9 @@ def _explained(trace: str, scratch: Path) -> TocsinError:
         return TocsinError(message)
     causes = [line for line in trace.splitlines() if line.startswith("Caused by: ")]
     cause = causes[-1].removeprefix("Caused by: ") if causes else trace.partition("\n")[0]
-    with tempfile.NamedTemporaryFile("w", prefix="tocsin-replay-", suffix=".log", delete=False) as log:
+    with tempfile.NamedTemporaryFile(
+        "w", prefix="tocsin-replay-", suffix=".log", delete=False
+    ) as log:
         log.write(trace)
         log.writelines(path.read_text(errors="replace") for path in scratch.glob("*.log"))
     return TocsinError(f"the replay failed: {cause}\nThe full log is in {log.name}")

@@ -62,16 +62,26 @@ class ProgressBars:
             self._console.print("Starting Flink")
         return self
 
-    def __exit__(self, kind: type[BaseException] | None, error: BaseException | None, trace: TracebackType | None) -> None:
+    def __exit__(
+        self,
+        kind: type[BaseException] | None,
+        error: BaseException | None,
+        trace: TracebackType | None,
+    ) -> None:
         if self._console.is_terminal:
             self._bars.stop()
 
     def show(self, total: Progress) -> None:
-        self._bars.update(self._reading, description="Reading", total=self._size, completed=total.bytes_read)
+        self._bars.update(
+            self._reading, description="Reading", total=self._size, completed=total.bytes_read
+        )
         if total.shards_done:
             self._bars.start_task(self._deciding)
             self._bars.update(self._deciding, total=total.shards_found, completed=total.shards_done)
-        if not self._console.is_terminal and time.monotonic() > self._last_line + _SECONDS_BETWEEN_LINES:
+        if (
+            not self._console.is_terminal
+            and time.monotonic() > self._last_line + _SECONDS_BETWEEN_LINES
+        ):
             self._last_line = time.monotonic()
             self._console.print(
                 f"Deciding: {total.shards_done / total.shards_found:.0%}"
@@ -91,7 +101,9 @@ def print_summary(total: Progress, files: list[InputFile], out: Path, seconds: f
     console.print(f"Decisions are in {out / 'decisions'}")
     for file in files:
         if file.ignored_columns:
-            console.print(f"{file.name}: ignored the columns {', '.join(map(repr, file.ignored_columns))}")
+            console.print(
+                f"{file.name}: ignored the columns {', '.join(map(repr, file.ignored_columns))}"
+            )
     for applied, count, what, folder in (
         (False, total.rejected, "rejected", "rejected"),
         (True, total.warnings, "used in part", "warnings"),
@@ -114,7 +126,11 @@ def _outcome_table(outcomes: dict[str, int]) -> Table:
         box=box.SIMPLE,
         show_footer=True,
     )
-    for name, count in sorted(outcomes.items(), key=lambda row: (row[0] != "deliver", -row[1], row[0])):
+    for name, count in sorted(
+        outcomes.items(), key=lambda row: (row[0] != "deliver", -row[1], row[0])
+    ):
         style = "green" if name == "deliver" else None
-        table.add_row(name, f"{count:,}", f"{count / whole:.1%}", _MEANING.get(name, ""), style=style)
+        table.add_row(
+            name, f"{count:,}", f"{count / whole:.1%}", _MEANING.get(name, ""), style=style
+        )
     return table

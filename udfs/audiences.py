@@ -34,7 +34,9 @@ class Audiences:
     def stage(self, changes: Table) -> None:
         """Takes changes in the order in which they apply."""
         users = self._users.reserve(changes.column(MEMBER_USER)).tolist()
-        details = zip(changes.rows["time"].tolist(), users, changes.rows["add"].tolist(), strict=True)
+        details = zip(
+            changes.rows["time"].tolist(), users, changes.rows["add"].tolist(), strict=True
+        )
         for name, change in zip(changes.column(MEMBER_AUDIENCE).to_list(), details, strict=True):
             self._staged[name].append(change)
 

@@ -41,7 +41,10 @@ class CapHistory:
         return self._log.lapses_at(self._keep)
 
     def expire(self, now: int) -> None:
-        if list(self._log.lapsed(now, self._keep)) and self._log.rows * 3 <= self._counted.used[0] * 2:
+        if (
+            list(self._log.lapsed(now, self._keep))
+            and self._log.rows * 3 <= self._counted.used[0] * 2
+        ):
             self._rebuild()
 
     def _rebuild(self) -> None:

@@ -21,7 +21,9 @@ class CatchUp:
         self._area = store.pages
         stored = store.pages.get(_KEY)
         progress = msgspec.json.decode(stored, type=_Progress) if stored else None
-        self._progress = progress if progress and progress.start == start else _Progress(start, set())
+        self._progress = (
+            progress if progress and progress.start == start else _Progress(start, set())
+        )
 
     @property
     def done(self) -> bool:

@@ -60,7 +60,9 @@ class Dedupe:
 
     def lapses_at(self) -> int:
         oldest = next(iter(self._wide_by_age), None)
-        return min(self._log.lapses_at(self._window), oldest.time + self._window if oldest else NEVER)
+        return min(
+            self._log.lapses_at(self._window), oldest.time + self._window if oldest else NEVER
+        )
 
     def expire(self, now: int) -> None:
         for page in self._log.lapsed(now, self._window):

@@ -3,31 +3,26 @@
 from collections.abc import Iterable
 
 import numpy as np
-from xxhash import xxh3_64_digest, xxh3_128_digest
+from xxhash import xxh3_64_intdigest, xxh3_128_digest
 
 from udfs.kernels.layouts import Array
 
 
 class Of:
-    """Prefixes that give one text unrelated digests in different roles.
+    """Odd factors that give one text unrelated digests in different roles.
 
     XXH3's seed cannot do that: on short texts, a small change of seed equals one of the text.
     """
 
-    PLACEMENT = b""
-    TYPE = b"y"
-    EVENT_ID = b"e"
-    ACTOR = b"a"
-    OBJECT = b"o"
-    TOPIC = b"t"
+    PLACEMENT, TYPE, EVENT_ID, ACTOR, OBJECT, TOPIC = range(1, 12, 2)
 
 
-def digest(text: str, role: bytes) -> int:
-    return int.from_bytes(xxh3_64_digest(role + text.encode()), "little", signed=True)
+def digest(text: str, role: int) -> int:
+    return (xxh3_64_intdigest(text.encode()) * role + 2**63) % 2**64 - 2**63
 
 
-def digests(texts: Iterable[bytes], role: bytes) -> Array:
-    return np.frombuffer(b"".join([xxh3_64_digest(role + text) for text in texts]), "<i8")
+def digests(texts: Iterable[bytes], role: int) -> Array:
+    return np.fromiter(map(xxh3_64_intdigest, texts), np.uint64).view(np.int64) * role
 
 
 def long_digests(texts: Iterable[bytes]) -> Array:

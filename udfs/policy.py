@@ -8,6 +8,8 @@ from schemas.vocabulary import CHANNELS, LANES, Lane
 from udfs.digests import Of, digest
 from udfs.kernels.decide import Rulebook
 from udfs.kernels.layouts import CAP_RULE, TYPE_RULES, Array
+from udfs.kernels.records import WORDS
+from udfs.table import Texts
 from udfs.zones import Zones
 
 
@@ -18,6 +20,7 @@ class Policy:
         self.config = config
         self.zones = Zones(config.default_timezone)
         self.type_names = sorted(config.types, key=lambda name: digest(name, Of.TYPE))
+        self.words = Texts.of([word.encode() for word in (*WORDS, *self.type_names)])
         self.longest_cap: dict[Lane, int] = dict.fromkeys(LANES, 0)
         types = np.zeros(len(self.type_names), TYPE_RULES)
         caps: list[tuple[int, int, bool]] = []

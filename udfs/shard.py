@@ -104,7 +104,9 @@ class Shard:
             fresh = self.dedupe.claim(rows, times, owners, users, wide)
             if not fresh.all():
                 ids = self._users.ids.texts
-                yield from self._refuse(events, arrivals, owners[~fresh], users[~fresh], ids, DUPLICATE)
+                yield from self._refuse(
+                    events, arrivals, owners[~fresh], users[~fresh], ids, DUPLICATE
+                )
                 owners, users = owners[fresh], users[fresh]
             if not len(users):
                 continue

@@ -74,12 +74,6 @@ class Table:
         strings = self._gather(rows, 0, width) if width else _NO_TEXTS
         return Table(self.rows.take(rows), strings, width)
 
-    def slice(self, start: int, stop: int) -> "Table":
-        rows = self.rows[start:stop]
-        offsets = self.strings.offsets[start * self.width : (start + len(rows)) * self.width + 1]
-        strings = Texts(offsets - offsets[0], self.strings.heap[offsets[0] : offsets[-1]])
-        return Table(rows, strings, self.width)
-
     def _gather(self, rows: Array, first: int, count: int) -> Texts:
         return Texts(*texts.gather(*self.strings, _row_numbers(rows), self.width, first, count))
 
@@ -118,20 +112,28 @@ def loads(data: bytes, *layouts: np.dtype[Any], start: int = 0) -> list[Table]:
             raise TocsinError(f"state has format {version}; this Tocsin reads {FORMAT_VERSION}")
         start += _HEADER.size
         sections = []
-        for dtype, length in ((layout, count), (np.int32, count * width + 1), (np.uint8, heap_size)):
+        for dtype, length in (
+            (layout, count),
+            (np.int32, count * width + 1),
+            (np.uint8, heap_size),
+        ):
             sections.append(np.frombuffer(buffer, dtype, length, start))
             start += (sections[-1].nbytes + 7) & ~7
         tables.append(Table(sections[0], Texts(sections[1], sections[2]), width))
     return tables
 
 
-def split_by(table: Table, labels: Array) -> list[tuple[int, Table]]:
+def split_by(table: Table, labels: Array, wanted: Array | None = None) -> list[tuple[int, Table]]:
     """The table's rows for each label, in their order."""
     order = np.argsort(labels, kind="stable")
+    if wanted is not None:
+        order = order[wanted[order]]
     present, starts = np.unique(labels[order], return_index=True)
-    ordered = table.take(order)
-    spans = pairwise([*starts.tolist(), len(table)])
-    return [(label, ordered.slice(*span)) for label, span in zip(present.tolist(), spans, strict=True)]
+    spans = pairwise([*starts.tolist(), len(order)])
+    return [
+        (label, table.take(order[slice(*span)]))
+        for label, span in zip(present.tolist(), spans, strict=True)
+    ]
 
 
 def owners_of(offsets: Array, item_size: int) -> Array:

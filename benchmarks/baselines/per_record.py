@@ -17,7 +17,10 @@ def main() -> None:
         SELECT CAST(record_key AS STRING), record FROM raw_users
         UNION ALL SELECT CAST(record_key AS STRING), record FROM raw_events
     """)
-    keyed = keyed_by_first_field(tables.to_data_stream(records), Types.STRING())
+    rows = tables.to_append_stream(
+        records, Types.ROW([Types.STRING(), Types.PRIMITIVE_ARRAY(Types.BYTE())])
+    )
+    keyed = keyed_by_first_field(rows, Types.STRING())
     tables.create_temporary_view("decided", keyed.process(PerRecipient(), OUTPUT_TYPE))
     statements = tables.create_statement_set()
     statements.add_insert_sql("INSERT INTO outputs SELECT * FROM decided").attach_as_datastream()

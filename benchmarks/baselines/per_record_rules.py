@@ -14,7 +14,9 @@ from schemas import topics
 from schemas.vocabulary import Channel
 from schemas.zones import load_zone
 
-OUTPUT_TYPE = Types.ROW_NAMED(["topic", "record"], [Types.STRING(), Types.PRIMITIVE_ARRAY(Types.BYTE())])
+OUTPUT_TYPE = Types.ROW_NAMED(
+    ["topic", "record"], [Types.STRING(), Types.PRIMITIVE_ARRAY(Types.BYTE())]
+)
 
 _BUNDLE_MS, _TTL, _CAP, _CAP_SECONDS = 1000, 86_400, 10, 3600
 
@@ -35,7 +37,9 @@ class PerRecipient(KeyedProcessFunction):
             return
         user, now = self._user.value(), time.time()
         key = f"{record['type']}:{record['id']}"
-        refused = "unknown_user" if user is None else "duplicate" if self._seen.contains(key) else None
+        refused = (
+            "unknown_user" if user is None else "duplicate" if self._seen.contains(key) else None
+        )
         if not refused:
             self._seen.put(key, int(now))
         yield _outcome([record], "in_app", refused or _refusal(user, record, "in_app", now))

@@ -56,7 +56,9 @@ def rows(
     number = first_line
     while True:
         try:
-            for cells in csv.reader(feed(), delimiter=delimiter, skipinitialspace=True, strict=True):
+            for cells in csv.reader(
+                feed(), delimiter=delimiter, skipinitialspace=True, strict=True
+            ):
                 yield number, cells, taken[0]
                 number += len(taken)
                 taken.clear()

@@ -49,7 +49,14 @@ def prepare(home: Home, plan: Plan) -> Program:
     ]
     if not (home.kafka / "meta.properties").exists():
         cluster = base64.urlsafe_b64encode(uuid.uuid4().bytes).decode().rstrip("=")
-        command = [*jvm, "kafka.tools.StorageTool", "format", f"--cluster-id={cluster}", "-c", str(file)]
+        command = [
+            *jvm,
+            "kafka.tools.StorageTool",
+            "format",
+            f"--cluster-id={cluster}",
+            "-c",
+            str(file),
+        ]
         done = subprocess.run(command, cwd=home.run, capture_output=True, text=True)
         if done.returncode:
             raise TocsinError(f"Kafka could not format {home.kafka}: {done.stdout}{done.stderr}")

@@ -31,23 +31,46 @@ _SAVE_WITHIN = 300
 
 
 def up(
-    folder: Path, config: Path | None, lanes: list[Lane], parallelism: int, kafka_port: int | None, without_state: bool
+    folder: Path,
+    config: Path | None,
+    lanes: list[Lane],
+    parallelism: int,
+    kafka_port: int | None,
+    without_state: bool,
 ) -> None:
     home, console = Home(folder), plain_console()
     if any(character.isspace() or character in ":,*" for character in str(home.root)):
-        raise TocsinError(f"Flink's scripts cannot use a path with a space or any of :,* in it: {home.root}")
+        raise TocsinError(
+            f"Flink's scripts cannot use a path with a space or any of :,* in it: {home.root}"
+        )
     before = home.read_plan()
     if not before and home.root.exists() and any(home.root.iterdir()):
-        raise TocsinError(f"{folder} holds other files than a stack's; choose a new or empty folder")
-    config = config or next(p for p in (Path("tocsin.toml"), home.config, SAMPLE_CONFIG) if p.exists())
+        raise TocsinError(
+            f"{folder} holds other files than a stack's; choose a new or empty folder"
+        )
+    config = config or next(
+        p for p in (Path("tocsin.toml"), home.config, SAMPLE_CONFIG) if p.exists()
+    )
     shards = load_config(config).shards
     if parallelism > shards:
         raise TocsinError(f"--parallelism cannot be more than the {shards} shards")
     java.java()
     with _exclusively(home):
         if before and SUPERVISOR in processes.running(home):
-            asked = (config.read_bytes(), lanes, parallelism, kafka_port or before.kafka_port, False)
-            if asked != (home.config.read_bytes(), list(before.lanes), before.parallelism, before.kafka_port, without_state):
+            asked = (
+                config.read_bytes(),
+                lanes,
+                parallelism,
+                kafka_port or before.kafka_port,
+                False,
+            )
+            if asked != (
+                home.config.read_bytes(),
+                list(before.lanes),
+                before.parallelism,
+                before.kafka_port,
+                without_state,
+            ):
                 raise TocsinError("the stack is up with other settings; run `tocsin down` first")
             console.print("The stack is already up.")
         else:
@@ -55,7 +78,9 @@ def up(
                 _check_shards(home, shards)
             _stop_everything(home)
             plan = make_plan(before, lanes, parallelism, kafka_port, without_state)
-            console.print(f"Starting with {'the sample config' if config == SAMPLE_CONFIG else config}")
+            console.print(
+                f"Starting with {'the sample config' if config == SAMPLE_CONFIG else config}"
+            )
             _lay_out(home, plan, config)
             _start(home)
     status(folder)
@@ -78,11 +103,15 @@ def status(folder: Path) -> bool:
             state = "restarting"
         healthy &= state == "running"
         age = job and job.checkpoint_age
-        table.add_row(lane, state, plan.flink_url(lane), f"checkpoint {age:.0f} s ago" if age else "")
+        table.add_row(
+            lane, state, plan.flink_url(lane), f"checkpoint {age:.0f} s ago" if age else ""
+        )
     console.print(table, soft_wrap=False)
     if SUPERVISOR not in running:
         console.print("The supervisor has ended, so nothing is restarted. Run `tocsin up`.")
-    console.print(f"Addresses are in {folder / home.env.name}, and logs in {folder / home.logs.name}")
+    console.print(
+        f"Addresses are in {folder / home.env.name}, and logs in {folder / home.logs.name}"
+    )
     return healthy and SUPERVISOR in running
 
 
@@ -98,7 +127,9 @@ def down(folder: Path) -> None:
                 saved = pool.map(_save, map(plan.flink_url, plan.lanes))
                 for lane, is_saved in zip(plan.lanes, saved, strict=True):
                     if not is_saved:
-                        console.print(f"The {lane} lane made no savepoint; it will resume from its last checkpoint.")
+                        console.print(
+                            f"The {lane} lane made no savepoint; it will resume from its last checkpoint."
+                        )
         finally:
             _stop_everything(home)
     console.print(f"Stopped. `tocsin up` resumes from the data in {folder}")
@@ -143,7 +174,9 @@ def _start(home: Home) -> None:
     from udfs.warmup import warm_up
 
     console = plain_console(stderr=True)
-    with console.status("Fetching jars and compiling the rules (slow only the first time)") as shown:
+    with console.status(
+        "Fetching jars and compiling the rules (slow only the first time)"
+    ) as shown:
         jar_folder("broker")
         jar_folder("flink")
         warm_up()  # Once here, rather than in every process at the same time.
@@ -154,7 +187,11 @@ def _start(home: Home) -> None:
             while not home.ready.exists():
                 if supervisor.poll() is not None:
                     known = home.failure.exists()
-                    raise TocsinError(home.failure.read_text() if known else f"the stack did not start; see {home.logs}")
+                    raise TocsinError(
+                        home.failure.read_text()
+                        if known
+                        else f"the stack did not start; see {home.logs}"
+                    )
                 time.sleep(0.2)
         except BaseException:
             _stop_everything(home)
@@ -171,5 +208,7 @@ def _stop_everything(home: Home) -> None:
     """Kafka goes last and gently, so that it need not recover its log at the next start."""
     while running := processes.running(home):
         kafka = running.pop(broker.NAME, [])
-        processes.stop([*running.pop(SUPERVISOR, []), *(p for group in running.values() for p in group)])
+        processes.stop(
+            [*running.pop(SUPERVISOR, []), *(p for group in running.values() for p in group)]
+        )
         processes.stop(kafka, patience=30)

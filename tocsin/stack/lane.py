@@ -39,17 +39,28 @@ class Application:
         for name in ("lib", "tmp"):
             (self._folder / name).mkdir(parents=True, exist_ok=True)
         flink = java.flink_home()
-        for jar in (*flink.glob("lib/*.jar"), *flink.glob("opt/flink-python*"), *jar_folder("flink").iterdir()):
+        for jar in (
+            *flink.glob("lib/*.jar"),
+            *flink.glob("opt/flink-python*"),
+            *jar_folder("flink").iterdir(),
+        ):
             (self._folder / "lib" / jar.name).symlink_to(jar)
         shutil.copytree(_FLINK_CONF, self._folder / "conf")
-        (self._folder / "conf" / "config.yaml").write_text(yaml.safe_dump(self._settings(), width=1e9))
+        (self._folder / "conf" / "config.yaml").write_text(
+            yaml.safe_dump(self._settings(), width=1e9)
+        )
 
     def job_manager(self, module: str = "jobs.live") -> Program:
         arguments = ["--job-classname", "org.apache.flink.client.python.PythonDriver"]
         if state := latest_state(self._home, self._lane):
             arguments += ["--fromSavepoint", f"file://{state}"]
         arguments += ["-pym", module, "--lane", self._lane, "--brokers", self._plan.brokers]
-        arguments += ["--config", str(self._home.config), "--transaction-timeout", TRANSACTION_TIMEOUT]
+        arguments += [
+            "--config",
+            str(self._home.config),
+            "--transaction-timeout",
+            TRANSACTION_TIMEOUT,
+        ]
         if self._plan.without_state:
             arguments.append("--without-state")
         return self._program(job_manager_name(self._lane), "standalone-job.sh", arguments)
@@ -76,7 +87,9 @@ class Application:
     def _settings(self) -> dict[str, object]:
         ports, state = self._plan.lanes[self._lane], self._home.state(self._lane)
         stock = yaml.safe_load((java.flink_home() / "conf" / "config.yaml").read_text())
-        options = f"-Xss4m -XX:-UsePerfData -XX:+UseParallelGC -Djava.io.tmpdir={self._folder / 'tmp'}"
+        options = (
+            f"-Xss4m -XX:-UsePerfData -XX:+UseParallelGC -Djava.io.tmpdir={self._folder / 'tmp'}"
+        )
         return {
             **yaml.safe_load((_FLINK_CONF / "config.yaml").read_text()),
             **java.python_settings(),

@@ -63,7 +63,11 @@ class Home:
 
 
 def make_plan(
-    before: Plan | None, lanes: list[Lane], parallelism: int, kafka_port: int | None, without_state: bool
+    before: Plan | None,
+    lanes: list[Lane],
+    parallelism: int,
+    kafka_port: int | None,
+    without_state: bool,
 ) -> Plan:
     """Kafka keeps its earlier port if that is free, so that clients need no new address."""
     with ExitStack() as held:

@@ -84,7 +84,9 @@ class Supervisor:
                 message = find_in("\n".join(log.read_text(errors="replace") for log in logs))
                 raise TocsinError(message or f"{name} ended while starting; see {self._home.logs}")
             if time.time() > self._began + _START_WITHIN:
-                raise TocsinError(f"{what} did not start in {_START_WITHIN} s; see {self._home.logs}")
+                raise TocsinError(
+                    f"{what} did not start in {_START_WITHIN} s; see {self._home.logs}"
+                )
             time.sleep(0.5)
 
 

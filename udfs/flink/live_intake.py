@@ -1,31 +1,34 @@
 """Packs each Arrow batch of Kafka records. It holds no state: Flink flushes it at checkpoints."""
 
-from collections.abc import Callable
-from typing import Any
+from typing import Any, Protocol
 
 import msgspec
 import pandas as pd
 from pyflink.table.udf import ScalarFunction
 
 from schemas.config import Config
-from schemas.inputs import MARKER_KEY_PREFIX, Marker, Source
+from schemas.inputs import MARKER_KEY_PREFIX, Marker, Source, check_limits
 from schemas.outputs import Rejection, excerpt
 from schemas.vocabulary import Lane
+from udfs.intake.batch import REFUSALS, Problem, cause_of
 from udfs.intake.packer import Packer, pack_notes
-from udfs.intake.parsing import Problem, parse_each
 from udfs.warmup import calm_collector, warm_up
 
-Unwrap = Callable[[Source, bytes | None, bytes | None], bytes | None]
-"""Makes a plain record of a Kafka key and value, or returns None if they hold no change."""
+
+class Envelopes(Protocol):
+    def rows_to_unwrap(self, values: list[bytes | None]) -> list[int]: ...
+    def unwrap(self, key: bytes | None, value: bytes | None) -> bytes | None: ...
 
 
 class PackRecords(ScalarFunction):
-    def __init__(self, config: Config, lane: Lane, source: Source, topic: str, unwrap: Unwrap) -> None:
+    def __init__(
+        self, config: Config, lane: Lane, source: Source, topic: str, envelopes: Envelopes
+    ) -> None:
         self._config = config
         self._lane = lane
         self._source = source
         self._topic = topic
-        self._unwrap = unwrap
+        self._envelopes = envelopes
 
     def is_deterministic(self) -> bool:
         return False  # Or the planner may call it twice.
@@ -35,7 +38,9 @@ class PackRecords(ScalarFunction):
         warm_up()
         calm_collector()
 
-    def eval(self, keys: pd.Series, values: pd.Series, partitions: pd.Series, offsets: pd.Series) -> pd.Series:
+    def eval(
+        self, keys: pd.Series, values: pd.Series, partitions: pd.Series, offsets: pd.Series
+    ) -> pd.Series:
         """Flink wants a row for each row, so all the messages go in the first."""
         raw = values.tolist()
         packed, problems = self.pack(keys.tolist(), raw)
@@ -55,20 +60,30 @@ class PackRecords(ScalarFunction):
             packed.append(pack_notes(list(map(msgspec.json.encode, rejections))))
         return pd.Series([packed, *[None] * (len(raw) - 1)], dtype=object)
 
-    def pack(self, keys: list[bytes | None], values: list[bytes | None]) -> tuple[list[bytes], list[Problem]]:
+    def pack(
+        self, keys: list[bytes | None], values: list[bytes | None]
+    ) -> tuple[list[bytes], list[Problem]]:
         problems: list[Problem] = []
         markers: list[bytes] = []
-        records: dict[int, bytes] = {}
-
-        def sort_out(row: int, value: bytes) -> None:
-            key = keys[row]
-            if key and key.startswith(MARKER_KEY_PREFIX):
-                if value and msgspec.json.decode(value, type=Marker).lane == self._lane:
-                    markers.append(value)
-            elif (record := self._unwrap(self._source, key, values[row])) is not None:
-                records[row] = record
-
-        parse_each(enumerate(value or b"" for value in values), sort_out, problems)
+        records: dict[int, Any] = dict(enumerate(values))
+        marked = set()
+        if MARKER_KEY_PREFIX in b"".join(filter(None, keys)):
+            marked = {
+                row for row, key in enumerate(keys) if key and key.startswith(MARKER_KEY_PREFIX)
+            }
+        for row in marked.union(self._envelopes.rows_to_unwrap(values)):
+            value, records[row] = records[row], None
+            try:
+                if row not in marked:
+                    records[row] = self._envelopes.unwrap(keys[row], value)
+                elif value:
+                    check_limits(value)
+                    if msgspec.json.decode(value, type=Marker).lane == self._lane:
+                        markers.append(value)
+            except REFUSALS as error:
+                problems.append(Problem(row, cause_of(error)))
+            if records[row] is None:
+                del records[row]
         packed = self._packer.pack(self._source, records)
         # Markers go last: they vouch for all that came before them.
         after = self._packer.pack_markers(markers) if markers else []

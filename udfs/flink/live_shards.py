@@ -22,7 +22,9 @@ from udfs.records import to_records
 from udfs.turns import Turns
 from udfs.warmup import calm_collector, warm_up
 
-OUTPUT_TYPE = Types.ROW_NAMED(["topic", "records"], [Types.STRING(), Types.OBJECT_ARRAY(MESSAGE_TYPE)])
+OUTPUT_TYPE = Types.ROW_NAMED(
+    ["topic", "records"], [Types.STRING(), Types.OBJECT_ARRAY(MESSAGE_TYPE)]
+)
 
 _TICK = 250 * MILLISECOND  # Due times are rounded up to this, so that they are met in batches.
 _BULK = 1024  # Work of this many sends takes turns with input.
@@ -74,7 +76,9 @@ class Decide(KeyedProcessFunction):
 
     def _shard(self, key: int) -> LiveShard:
         if key not in self._shards:
-            self._shards[key] = LiveShard(self._lane, self._policy, self._stores.open(), self._start)
+            self._shards[key] = LiveShard(
+                self._lane, self._policy, self._stores.open(), self._start
+            )
         return self._shards[key]
 
     def _rows(self, results: Iterator[Outcomes]) -> Iterator[Row]:

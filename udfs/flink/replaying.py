@@ -15,11 +15,12 @@ from udfs import messages
 from udfs.flink.routing import Addresses
 from udfs.flink.state import KeyedStores
 from udfs.history import History
+from udfs.intake.batch import Problem
 from udfs.intake.packer import Packer, pack_notes
-from udfs.intake.parsing import Problem
 from udfs.messages import Kind
 from udfs.policy import Policy
-from udfs.rows import to_arrow, to_json_lines
+from udfs.records import to_json_lines
+from udfs.rows import to_arrow
 from udfs.warmup import calm_collector
 
 _EXAMPLES = 3
@@ -56,7 +57,9 @@ class ReadFile(ProcessFunction):
         file = self._files[number]
         first = number << _LINE_BITS
         for chunk in self._read(file):
-            packed = self._packer.pack(file.source, {first + n: r for n, r in chunk.records.items()})
+            packed = self._packer.pack(
+                file.source, {first + n: r for n, r in chunk.records.items()}
+            )
             yield from map(self._addresses.keyed, packed.messages)
             problems = [Problem(row - first, *rest) for row, *rest in packed.problems]
             problems += (Problem(line, cause) for line, (cause, _) in chunk.unreadable.items())

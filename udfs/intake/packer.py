@@ -3,9 +3,9 @@
 from schemas.config import Config
 from schemas.inputs import Source
 from schemas.vocabulary import Lane
+from udfs.intake.batch import Packed
 from udfs.intake.events import EventPacker
 from udfs.intake.memberships import pack_memberships
-from udfs.intake.parsing import Packed
 from udfs.intake.users import pack_users
 from udfs.messages import ROUTERS, Kind, to_router, to_shard
 from udfs.table import Table
@@ -18,6 +18,8 @@ class Packer:
 
     def pack(self, source: Source, records: dict[int, bytes]) -> Packed:
         """`records` maps a row number, which grows with the input's order, to each JSON record."""
+        if not records:
+            return Packed([], [])
         if source == "users":
             return pack_users(records, self._shards)
         if source == "audiences":

@@ -16,7 +16,9 @@ class Counted(NamedTuple):
 
 
 @helper
-def is_reached(counted: Counted, cap: np.void, user: int, kind: int, channel: int, now: int) -> bool:
+def is_reached(
+    counted: Counted, cap: np.void, user: int, kind: int, channel: int, now: int
+) -> bool:
     since = now // SECOND - cap["seconds"]
     left = cap["limit"]
     at = counted.latest[user]

@@ -125,7 +125,11 @@ def contract(sends: Array, chosen: Array, event_count: int) -> tuple[Array, Arra
     cohorts = np.zeros(len(starts) - 1, COHORT)
     for i in range(len(cohorts)):
         send, cohort = sends[chosen[order[starts[i]]]], cohorts[i]
-        cohort["due"], cohort["expires"], cohort["stage"] = send["due"], send["expires"], send["stage"]
+        cohort["due"], cohort["expires"], cohort["stage"] = (
+            send["due"],
+            send["expires"],
+            send["stage"],
+        )
         cohort["event"], cohort["channels"] = renumbered[send["event"]], 1 << send["channel"]
     for i in range(len(order)):
         order[i] = sends[chosen[order[i]]]["user"]

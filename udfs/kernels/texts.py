@@ -6,7 +6,6 @@ from udfs.kernels.compiler import helper, kernel
 from udfs.kernels.layouts import Array
 
 MAX_HEAP = 2**31 - 1
-_HEX = np.frombuffer(b"0123456789abcdef", np.uint8)
 
 
 @helper
@@ -56,31 +55,3 @@ def split(offsets: Array, heap: Array) -> tuple[Array, Array, Array]:
                 new_offsets[part + 1] = position - part
                 part += 1
     return owners, new_offsets, new_heap
-
-
-@kernel
-def quote(offsets: Array, heap: Array, rows: Array) -> tuple[Array, Array]:
-    """The chosen strings as JSON, each followed by a newline."""
-    most = 0
-    for row in rows:
-        most += 6 * (offsets[row + 1] - offsets[row]) + 3
-    out = np.empty(most, np.uint8)
-    ends = np.empty(len(rows) + 1, np.int64)
-    ends[0] = at = 0
-    for i in range(len(rows)):
-        out[at] = ord('"')
-        at += 1
-        for position in range(offsets[rows[i]], offsets[rows[i] + 1]):
-            byte = heap[position]
-            if byte < 32 or byte == ord('"') or byte == ord("\\"):
-                out[at], out[at + 1] = ord("\\"), ord("u")
-                out[at + 2] = out[at + 3] = ord("0")
-                out[at + 4], out[at + 5] = _HEX[byte >> 4], _HEX[byte & 15]
-                at += 6
-            else:
-                out[at] = byte
-                at += 1
-        out[at], out[at + 1] = ord('"'), ord("\n")
-        at += 2
-        ends[i + 1] = at
-    return ends, out[:at]

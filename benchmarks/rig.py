@@ -55,7 +55,12 @@ class Rig:
         began, ends = self._release(topic, records)
         group = topics.job_group(self._lane)
 
+        producer = Producer({"bootstrap.servers": self._plan.brokers})
+
         def is_covered() -> bool:
+            # Flink commits offsets only between polls, and an idle poll lasts ten seconds.
+            producer.produce(topic, workload.FILLER, b"filler")
+            producer.flush()
             positions = self._cluster.positions(group)
             return all(positions.get(place, 0) >= end for place, end in ends.items())
 

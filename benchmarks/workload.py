@@ -20,6 +20,8 @@ bundle = "1s"
 caps = [{ limit = 10, per = "1h" }]
 """
 AUDIENCE = "customers"
+FILLER = b'{"id": "filler", "audience": "filler", "user": "filler"}'
+"""A user or a membership that no event is for."""
 
 _PROFILES = 50_000
 _STAND_IN = 10**12

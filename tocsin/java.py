@@ -40,8 +40,9 @@ def environment() -> dict[str, str]:
         "FLINK_HOME": str(flink_home()),
         "PATH": os.pathsep.join([str(Path(sys.executable).parent), os.environ.get("PATH", "")]),
         "PYTHONPATH": _python_path(),
-        # Or glibc keeps the memory of every large array that was ever freed.
-        "MALLOC_MMAP_THRESHOLD_": str(1 << 20),
+        # Let glibc reuse the memory of batches, rather than have the kernel clear new pages.
+        "MALLOC_MMAP_THRESHOLD_": str(32 << 20),
+        "MALLOC_TRIM_THRESHOLD_": str(64 << 20),
         "OPENBLAS_NUM_THREADS": "1",
     }
 

@@ -123,11 +123,9 @@ def loads(data: bytes, *layouts: np.dtype[Any], start: int = 0) -> list[Table]:
     return tables
 
 
-def split_by(table: Table, labels: Array, wanted: Array | None = None) -> list[tuple[int, Table]]:
+def split_by(table: Table, labels: Array) -> list[tuple[int, Table]]:
     """The table's rows for each label, in their order."""
     order = np.argsort(labels, kind="stable")
-    if wanted is not None:
-        order = order[wanted[order]]
     present, starts = np.unique(labels[order], return_index=True)
     spans = pairwise([*starts.tolist(), len(order)])
     return [

@@ -6,8 +6,7 @@ record costs only itself.
 
 from collections.abc import Callable, Hashable, Iterable, Sequence
 from datetime import datetime
-from itertools import repeat
-from operator import attrgetter
+from operator import truth
 from typing import Any, NamedTuple, TypeVar
 
 import msgspec
@@ -16,11 +15,14 @@ import numpy as np
 from schemas.inputs import MAX_ID_LENGTH, MAX_NESTING, MAX_RECORD_BYTES, check_limits
 from schemas.times import LATEST, SECOND, instant
 from udfs.kernels.layouts import Array
+from udfs.messages import Kind
+from udfs.table import Table, Texts
 
 T = TypeVar("T")
 H = TypeVar("H", bound=Hashable)
 
 REFUSALS = (ValueError, msgspec.MsgspecError)
+NOWHERE = np.int16(2**15 - 1)
 
 
 class Problem(NamedTuple):
@@ -29,9 +31,32 @@ class Problem(NamedTuple):
     applied: bool = False
 
 
-class Packed(NamedTuple):
-    messages: list[bytes]
+class Part(NamedTuple):
+    table: Table
+    places: Array  # For each row: its shard, ~router, or NOWHERE.
+
+
+class Parsed(NamedTuple):
+    parts: dict[Kind, Part]
     problems: list[Problem]
+
+
+class _Memo(dict[Any, Any]):
+    def __init__(self, convert: Callable[[Any, list[str]], Any], stand_in: Any) -> None:
+        self._convert = convert
+        self._stand_in = stand_in
+        self.faults: dict[Any, list[str]] = {}
+        self.refusals: dict[Any, str] = {}
+
+    def __missing__(self, value: Any) -> Any:
+        faults: list[str] = []
+        try:
+            self[value] = self._convert(value, faults)
+        except REFUSALS as error:
+            self[value], self.refusals[value] = self._stand_in, cause_of(error)
+        if faults:
+            self.faults[value] = faults
+        return self[value]
 
 
 class Batch:
@@ -42,8 +67,9 @@ class Batch:
         self.raw = list(records.values())
         self.refused: dict[int, str] = {}
         self.warned: dict[int, list[str]] = {}
-        brackets = sum(integers(map(bytes.count, self.raw, repeat(b))) for b in b"{[")
-        suspect = (brackets > MAX_NESTING) | (integers(map(len, self.raw)) > MAX_RECORD_BYTES)
+        offsets, heap = Texts.of(self.raw)
+        brackets = np.flatnonzero(heap | 0x20 == ord("{")).searchsorted(offsets)  # Or "[".
+        suspect = (np.diff(brackets) > MAX_NESTING) | (np.diff(offsets) > MAX_RECORD_BYTES)
         self.each(check_limits, self.raw, None, np.flatnonzero(suspect).tolist())
         for place in self.refused:
             self.raw[place] = b""
@@ -51,13 +77,15 @@ class Batch:
             self.records = list(map(decode, self.raw))
         except REFUSALS:
             self.records = self.each(decode, self.raw, stand_in, range(len(self.raw)))
+        columns = zip(*map(msgspec.structs.astuple, self.records), strict=True)
+        self._columns = dict(zip(stand_in.__struct_fields__, columns, strict=True))
 
-    def column(self, field: str) -> list[Any]:
-        return list(map(attrgetter(field), self.records))
+    def column(self, field: str) -> Sequence[Any]:
+        return self._columns[field]
 
     def has(self, field: str) -> Array:
         """Where the field is neither null, false nor empty."""
-        return np.fromiter(map(bool, map(attrgetter(field), self.records)), np.bool_, len(self.raw))
+        return np.frombuffer(bytes(map(truth, self.column(field))), np.bool_)
 
     def refuse(self, where: Array, cause: str) -> None:
         for place in np.flatnonzero(where).tolist():
@@ -82,23 +110,13 @@ class Batch:
 
     def by_value(self, field: str, convert: Callable[[H, list[str]], T], stand_in: T) -> list[T]:
         """For a field with few distinct values. `convert` may raise, or note faults to warn of."""
-        values = self.column(field)
-        results: dict[H, T] = {}
-        faults: dict[H, list[str]] = {}
-        refusals: dict[H, str] = {}
-        for value in set(values):
-            noted: list[str] = []
-            try:
-                results[value] = convert(value, noted)
-            except REFUSALS as error:
-                results[value], refusals[value] = stand_in, cause_of(error)
-            if noted:
-                faults[value] = noted
-        for place, value in enumerate(values) if faults or refusals else ():
-            self.warn(place, faults.get(value, ()))
-            if value in refusals:
-                self.refused.setdefault(place, refusals[value])
-        return list(map(results.__getitem__, values))
+        values, memo = self.column(field), _Memo(convert, stand_in)
+        converted = list(map(memo.__getitem__, values))
+        for place, value in enumerate(values) if memo.faults or memo.refusals else ():
+            self.warn(place, memo.faults.get(value, ()))
+            if value in memo.refusals:
+                self.refused.setdefault(place, memo.refusals[value])
+        return converted
 
     def labels(self, field: str) -> list[bytes]:
         """An integer means its decimal text, and null means empty."""

@@ -1,5 +1,6 @@
 """Events and cancellations. Named recipients go straight to their shards; audiences are routed."""
 
+from collections.abc import Sequence
 from datetime import UTC, datetime
 from difflib import get_close_matches
 from itertools import chain, pairwise, repeat
@@ -14,18 +15,18 @@ from schemas.outputs import Content
 from schemas.times import DAY, NEVER, SECOND, local_reading
 from schemas.vocabulary import Lane
 from udfs.digests import Of, digest, digests, long_digests, placements
-from udfs.intake.batch import Batch, Packed, as_labels, integers
+from udfs.intake.batch import NOWHERE, Batch, Parsed, Part, as_labels, integers
 from udfs.kernels.layouts import CANCELLATION, EVENT, Array
-from udfs.messages import ROUTERS, Kind, to_router, to_shard
-from udfs.table import Table, split_by
+from udfs.messages import ROUTERS, Kind
+from udfs.table import Table
 
 _decode = msgspec.json.Decoder(Event).decode
 _encode = msgspec.json.Encoder().encode
 _ODD = np.int64(0x2545F4914F6CDD1D)
-_SUGGESTIONS_IN_A_BATCH = 20
+_SUGGESTIONS_IN_A_BATCH = 3
 
 
-class EventPacker:
+class EventParser:
     """With a `lane`, it refuses the types of other lanes."""
 
     def __init__(self, config: Config, lane: Lane | None) -> None:
@@ -33,7 +34,7 @@ class EventPacker:
         self._lane = lane
         self._suggestions_left = 0
 
-    def __call__(self, records: dict[int, bytes]) -> Packed:
+    def __call__(self, records: dict[int, bytes]) -> Parsed:
         batch = Batch(records, _decode, Event("", 0))
         self._suggestions_left = _SUGGESTIONS_IN_A_BATCH
         rows = np.zeros(len(records), EVENT)
@@ -61,25 +62,18 @@ class EventPacker:
         rows["topic"] = digests(batch.labels("topic"), Of.TOPIC)
         columns = [ids, _contents(batch, at), actors, audiences, excluded]
 
-        usable, messages = batch.usable(), []
+        usable, parts = batch.usable(), {}
         if (cancels & usable).any():
             wanted = np.zeros(len(rows), CANCELLATION)
             wanted["time"], wanted["type"] = at, rows["type"]
             wanted["key"] = rows["type"] ^ digests(cancelled, Of.EVENT_ID)
-            messages += self._pack_cancellations(
-                wanted, cancels & usable, has_audience, owners, users
-            )
+            parts[Kind.CANCELLATIONS] = self._cancellations(wanted, cancels & usable, has_audience, owners, users)
         sources, places, to = self._copies(owners, users, audiences, np.flatnonzero(has_audience))
         if not np.array_equal(sources, np.arange(len(rows))):
             columns = [list(map(column.__getitem__, sources.tolist())) for column in columns]
         table = Table.of(rows.take(sources), *columns[:3], to, *columns[3:])
-        messages += (
-            to_shard(place, Kind.EVENTS, part)
-            if place >= 0
-            else to_router(~place, Kind.EVENTS, part)
-            for place, part in split_by(table, places, (usable & ~cancels)[sources])
-        )
-        return Packed(messages, batch.problems())
+        parts[Kind.EVENTS] = Part(table, np.where((usable & ~cancels)[sources], places, NOWHERE))
+        return Parsed(parts, batch.problems())
 
     def _type_digest(self, name: str, _: list[str]) -> int:
         if kind := self._config.types.get(name):
@@ -114,22 +108,16 @@ class EventPacker:
         routers = placements(map(audiences.__getitem__, routed.tolist()), ROUTERS)
         return np.append(owners, routed), np.append(shards, ~routers), to + [b""] * len(routed)
 
-    def _pack_cancellations(
+    def _cancellations(
         self, rows: Array, cancels: Array, has_audience: Array, owners: Array, users: list[bytes]
-    ) -> list[bytes]:
+    ) -> Part:
+        """One for everyone goes to all shards: who will be in the audience is not yet known."""
+        shards = self._config.shards
         named, general = np.flatnonzero(cancels[owners]), np.flatnonzero(cancels & has_audience)
-        ids = [users[place] for place in named.tolist()] + [b""] * len(general)
-        table = Table.of(rows.take(np.append(owners[named], general)), ids)
-        places, for_everyone = placements(ids, self._config.shards), table.lengths(0) == 0
-        shards = range(self._config.shards) if len(general) else np.unique(places).tolist()
-        return [
-            to_shard(
-                shard,
-                Kind.CANCELLATIONS,
-                table.take(np.flatnonzero(for_everyone | (places == shard))),
-            )
-            for shard in shards
-        ]
+        ids = [users[place] for place in named.tolist()]
+        sources = np.append(owners[named], general.repeat(shards))
+        places = np.append(placements(ids, shards), np.tile(np.arange(shards), len(general)))
+        return Part(Table.of(rows.take(sources), ids + [b""] * (len(general) * shards)), places)
 
 
 def _fill_times(batch: Batch, rows: Array) -> Array:
@@ -172,7 +160,7 @@ def _dedupe_keys(batch: Batch, ids: list[bytes]) -> list[bytes]:
 
 
 def _contents(batch: Batch, at: Array) -> list[bytes]:
-    def texts(field: str) -> list[Any]:
+    def texts(field: str) -> Sequence[Any]:
         values = batch.column(field)
         return (
             [str(v) if type(v) is int else v for v in values]

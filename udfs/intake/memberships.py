@@ -7,16 +7,16 @@ from schemas.inputs import Membership
 from schemas.times import BEGINNING
 from schemas.vocabulary import EVERYONE
 from udfs.digests import placements
-from udfs.intake.batch import Batch, Packed
+from udfs.intake.batch import NOWHERE, Batch, Parsed, Part
 from udfs.kernels.layouts import MEMBER_AUDIENCE, MEMBERSHIP, Array
-from udfs.messages import ROUTERS, Kind, to_router, to_shard
+from udfs.messages import ROUTERS, Kind
 from udfs.names import Names
-from udfs.table import Table, Texts, split_by
+from udfs.table import Table, Texts
 
 _decode = msgspec.json.Decoder(Membership).decode
 
 
-def pack_memberships(records: dict[int, bytes], shards: int) -> Packed:
+def parse_memberships(records: dict[int, bytes], shards: int) -> Parsed:
     batch = Batch(records, _decode, Membership(0, 0))
     audiences, users = batch.ids("audience"), batch.ids("user")
     if (everyone := EVERYONE.encode()) in audiences:
@@ -25,27 +25,19 @@ def pack_memberships(records: dict[int, bytes], shards: int) -> Packed:
     rows = np.zeros(len(users), MEMBERSHIP)
     rows["time"], rows["order"] = batch.instants("at", BEGINNING), batch.rows
     rows["add"] = batch.by_value("op", lambda op, _: op != "remove", False)
-    table, places, usable = (
-        Table.of(rows, audiences, users),
-        placements(users, shards),
-        batch.usable(),
-    )
-    messages = [
-        to_shard(shard, Kind.MEMBERSHIPS, part) for shard, part in split_by(table, places, usable)
-    ]
-    if len(added := np.flatnonzero(usable & (rows["add"] != 0))):
-        messages += _presence(table.column(MEMBER_AUDIENCE, added), places[added], shards)
-    return Packed(messages, batch.problems())
+    table = Table.of(rows, audiences, users)
+    places = np.where(batch.usable(), placements(users, shards), NOWHERE)
+    parts = {Kind.MEMBERSHIPS: Part(table, places)}
+    if len(added := np.flatnonzero((places != NOWHERE) & (rows["add"] != 0))):
+        parts[Kind.PRESENCE] = _presence(table.column(MEMBER_AUDIENCE, added), places[added], shards)
+    return Parsed(parts, batch.problems())
 
 
-def _presence(audiences: Texts, places: Array, shards: int) -> list[bytes]:
+def _presence(audiences: Texts, places: Array, shards: int) -> Part:
     distinct = Names()
     numbers = distinct.add(audiences)
     masks = np.zeros((distinct.count, (shards + 7) // 8), np.uint8)
     np.bitwise_or.at(masks, (numbers, places // 8), (1 << places % 8).astype(np.uint8))
     names = distinct.texts.to_list()
     table = Table.of(None, names, masks.view(f"V{masks.shape[1]}").ravel().tolist())
-    return [
-        to_router(router, Kind.PRESENCE, part)
-        for router, part in split_by(table, placements(names, ROUTERS))
-    ]
+    return Part(table, ~placements(names, ROUTERS))

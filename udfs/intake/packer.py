@@ -1,30 +1,59 @@
 """The way in for every input, from a file or a topic."""
 
+from collections import defaultdict
+from collections.abc import Callable
+from functools import partial
+from itertools import islice
+from typing import NamedTuple
+
+import numpy as np
+
 from schemas.config import Config
 from schemas.inputs import Source
 from schemas.vocabulary import Lane
-from udfs.intake.batch import Packed
-from udfs.intake.events import EventPacker
-from udfs.intake.memberships import pack_memberships
-from udfs.intake.users import pack_users
+from udfs.intake.batch import NOWHERE, Parsed, Part, Problem
+from udfs.intake.events import EventParser
+from udfs.intake.memberships import parse_memberships
+from udfs.intake.users import parse_users
 from udfs.messages import ROUTERS, Kind, to_router, to_shard
-from udfs.table import Table
+from udfs.table import Table, concat, split_by
+
+_CACHED_RECORDS = 1024
+"""Each column is a pass over the decoded records, so they had better stay in the CPU's cache."""
+
+
+class Packed(NamedTuple):
+    messages: list[bytes]
+    problems: list[Problem]
 
 
 class Packer:
     def __init__(self, config: Config, lane: Lane | None = None) -> None:
         self._shards = config.shards
-        self._pack_events = EventPacker(config, lane)
+        self._parsers: dict[Source, Callable[[dict[int, bytes]], Parsed]] = {
+            "users": partial(parse_users, shards=config.shards),
+            "audiences": partial(parse_memberships, shards=config.shards),
+            "events": EventParser(config, lane),
+        }
 
     def pack(self, source: Source, records: dict[int, bytes]) -> Packed:
         """`records` maps a row number, which grows with the input's order, to each JSON record."""
-        if not records:
-            return Packed([], [])
-        if source == "users":
-            return pack_users(records, self._shards)
-        if source == "audiences":
-            return pack_memberships(records, self._shards)
-        return self._pack_events(records)
+        packed = Packed([], [])
+        parts: dict[Kind, list[Part]] = defaultdict(list)
+        remaining = iter(records.items())
+        while some := dict(islice(remaining, _CACHED_RECORDS)):
+            parsed = self._parsers[source](some)
+            packed.problems.extend(parsed.problems)
+            for kind, part in parsed.parts.items():
+                parts[kind].append(part)
+        for kind in sorted(parts):  # So cancellations come before events.
+            tables, places = zip(*parts[kind], strict=True)
+            packed.messages.extend(
+                to_shard(place, kind, table) if place >= 0 else to_router(~place, kind, table)
+                for place, table in split_by(concat(tables), np.concatenate(places, dtype=np.int16))
+                if place != NOWHERE
+            )
+        return packed
 
     def pack_markers(self, markers: list[bytes]) -> list[bytes]:
         table = Table.of(None, markers)

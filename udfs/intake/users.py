@@ -12,11 +12,11 @@ from schemas.times import BEGINNING, minute_of_day
 from schemas.vocabulary import CHANNELS
 from schemas.zones import zone_name
 from udfs.digests import Of, digest, placements
-from udfs.intake.batch import Batch, Packed, integers
+from udfs.intake.batch import NOWHERE, Batch, Parsed, Part, integers
 from udfs.kernels import layouts
 from udfs.kernels.layouts import EMAIL, IN_APP, NO_VERSION, PUSH, SMS, USER, Array
-from udfs.messages import Kind, to_shard
-from udfs.table import Table, split_by
+from udfs.messages import Kind
+from udfs.table import Table
 
 
 class _OptOuts(msgspec.Struct):
@@ -33,7 +33,7 @@ _decode_opt_outs = msgspec.json.Decoder(_OptOuts).decode
 _type_digest = lru_cache(maxsize=4096)(lambda name: digest(name, Of.TYPE))
 
 
-def pack_users(records: dict[int, bytes], shards: int) -> Packed:
+def parse_users(records: dict[int, bytes], shards: int) -> Parsed:
     batch = Batch(records, _decode, User(0))
     ids, rows = _identified(batch)
     traits = rows["traits"]
@@ -55,8 +55,8 @@ def pack_users(records: dict[int, bytes], shards: int) -> Packed:
     traits[batch.has("deleted")] = 0
     if batch.refused:
         _salvage_opt_outs(batch, ids, rows)
-    parts = split_by(Table.of(rows, ids, zones, tokens), placements(ids, shards), batch.usable())
-    return Packed([to_shard(shard, Kind.USERS, part) for shard, part in parts], batch.problems())
+    places = np.where(batch.usable(), placements(ids, shards), NOWHERE)
+    return Parsed({Kind.USERS: Part(Table.of(rows, ids, zones, tokens), places)}, batch.problems())
 
 
 def _identified(batch: Batch) -> tuple[list[bytes], Array]:

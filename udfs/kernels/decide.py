@@ -110,7 +110,7 @@ def _release_time(world: World, send: np.void, traits: int, expires: int, now: i
     closed = world.rulebook.sms_closed if lane == CAMPAIGN and send["channel"] == SMS else (0, 0)
     zone = traits >> ZONE_AT
     first = first_allowed(world.zones, zone, now, quiet, closed)
-    if first == now or first == NEVER or not world.rulebook.release_spread:
+    if first in (now, NEVER) or not world.rulebook.release_spread:
         return first
     offsets, heap = world.ids
     slot = hash_text(heap, offsets[send["user"]], offsets[send["user"] + 1]) % RELEASE_SLOTS

@@ -11,7 +11,8 @@ MAX_HEAP = 2**31 - 1
 @helper
 def copy(source: Array, start: int, stop: int, target: Array, at: int) -> int:
     for position in range(stop - start):
-        target[at + position] = source[start + position]
+        # Unsigned, or Numba checks for a negative index and the loop is not vectorised.
+        target[np.uint64(at + position)] = source[np.uint64(start + position)]
     return at + stop - start
 
 

@@ -97,4 +97,4 @@ def measure(count: int, seed: int, file: BinaryIO) -> dict[str, float]:
 
 if __name__ == "__main__":
     with tempfile.TemporaryFile(buffering=0) as scratch:
-        print(json.dumps(measure(int(sys.argv[1]), int(sys.argv[2]), scratch)))  # type: ignore[arg-type]
+        print(json.dumps(measure(int(sys.argv[1]), int(sys.argv[2]), scratch)))

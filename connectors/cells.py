@@ -68,7 +68,7 @@ def _flag(cell: Any) -> Any:
 
 def _whole(cell: Any) -> Any:
     """Data frames turn a column of integers that has gaps into floats."""
-    exact = isinstance(cell, float | Decimal) and abs(cell) < 2**53 and cell == int(cell)
+    exact = isinstance(cell, float | Decimal) and -(2**53) < cell < 2**53 and cell == int(cell)
     return int(cell) if exact else cell
 
 
@@ -101,7 +101,7 @@ def _instant(cell: Any) -> Any:
             moment = None
     if moment is None or (isinstance(moment, datetime) and moment.tzinfo is None):
         raise ValueError(
-            f"the time {str(cell)!r:.60} is ambiguous without a UTC offset and year-month-day order;"
+            f"the time {str(cell)!r:.60} is ambiguous without a UTC offset and the year first;"
             " write it like 2026-03-02T10:00:00Z, or as epoch seconds"
         )
     return float(moment) if isinstance(moment, Decimal) else moment

@@ -15,7 +15,7 @@ from confluent_kafka import (
     Producer,
     TopicPartition,
 )
-from confluent_kafka.admin import AdminClient, OffsetSpec
+from confluent_kafka.admin import AdminClient, OffsetSpec  # type: ignore[attr-defined]
 from confluent_kafka.cimpl import NewTopic
 
 from schemas import topics
@@ -78,16 +78,13 @@ class Cluster:
 
     def end_offsets(self, names: list[str]) -> dict[tuple[str, int], int]:
         counts = self.partition_counts()
-        latest = {
-            TopicPartition(name, n): OffsetSpec.latest()
-            for name in names
-            for n in range(counts[name])
-        }
+        end = OffsetSpec.latest()  # type: ignore[no-untyped-call]
+        latest = {TopicPartition(name, n): end for name in names for n in range(counts[name])}
         with self._explained():
             asked = self._admin.list_offsets(latest)
             return {
-                (one.topic, one.partition): end.result(_TIMEOUT).offset
-                for one, end in asked.items()
+                (one.topic, one.partition): found.result(_TIMEOUT).offset
+                for one, found in asked.items()
             }
 
     def write_markers(self, lane: Lane) -> str:

@@ -56,7 +56,7 @@ def build(
         "outputs", kafka_tables.sink(brokers, lane, timeout // MILLISECOND)
     )
     tables.create_statement_set().add_insert_sql(
-        "INSERT INTO outputs SELECT topic, record FROM decided CROSS JOIN UNNEST(records) AS r(record)"
+        "INSERT INTO outputs SELECT topic, r FROM decided CROSS JOIN UNNEST(records) AS u(r)"
     ).attach_as_datastream()
     _name_table_state(env)
 
@@ -115,8 +115,8 @@ def main() -> None:
     restoring = setting(env, "execution.state-recovery.path")
     if not (restoring or args.without_state) and cluster.positions(topics.job_group(args.lane)):
         raise TocsinError(
-            f"the {args.lane} lane has run before, but no savepoint or checkpoint is being restored."
-            " Restore one, or pass --without-state to give up its held sends, caps and dedupe history"
+            f"the {args.lane} lane has run before, but its state is not being restored. Restore a"
+            " savepoint, or pass --without-state to give up its held sends, caps and dedupe keys"
         )
     start = cluster.write_markers(args.lane)
     build(env, config, args.lane, args.brokers, start, args.transaction_timeout)

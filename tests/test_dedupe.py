@@ -50,7 +50,7 @@ def test_expired_claims_leave_the_filter_and_the_store():
     claim(dedupe, range(500), time=0)
     claim(dedupe, range(500, 600), time=DAY)
     dedupe.expire(7 * DAY)
-    assert len(store.pages) == 1
+    assert [key.split()[:2] for key in store.pages] == [["format"], ["social/claims", "1"]]
     assert np.count_nonzero(dedupe._buckets) == 100
     assert claim(dedupe, range(600), time=7 * DAY).tolist() == [True] * 500 + [False] * 100
 

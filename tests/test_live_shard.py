@@ -140,6 +140,13 @@ def test_state_is_refused_by_a_job_with_another_shard_count():
         job.restore()
 
 
+def test_state_of_an_unknown_format_is_refused():
+    job = lane(user("ana"))
+    job.stores[False, 0].pages["format"] = b"99"
+    with pytest.raises(TocsinError, match="format 99"):
+        job.restore()
+
+
 def test_the_journal_of_users_stays_in_proportion_to_them():
     job = LiveLane(config("shards = 1"), "social", after(0))
     for turn in range(100):

@@ -114,4 +114,4 @@ def test_live_gives_each_send_one_outcome_and_then_forgets_it(seed):
     kept = {
         key.split()[0] for store in job.stores.values() for key in (*store.pages, *store.queues)
     }
-    assert kept == {"users", "manifest", "catch-up"}
+    assert kept == {"users", "format", "manifest", "catch-up"}

@@ -52,7 +52,8 @@ def test_the_rule_cases_on_flink_and_then_again_in_the_same_folder(tmp_path):
     assert ["Mars/Base" in one["cause"] for one in lines(out / "warnings")] == [True]
     assert "3 lines were rejected" in done.stdout
     assert all(
-        line.startswith(("Starting", "Reading", "Deciding")) for line in done.stderr.splitlines()
+        line.startswith(("Starting", "This first run", "Reading", "Deciding"))
+        for line in done.stderr.splitlines()
     )
 
     assert_refused(tocsin("replay", CASE, "--out", out), "--overwrite")

@@ -74,6 +74,10 @@ def _run(
             launch = pool.submit(get_gateway)  # The JVM starts while the rest is imported.
             from connectors.files.results import ResultFiles
             from jobs import replay
+            from udfs.kernels.compiler import is_first_run
+
+            if is_first_run():
+                bars.say("This first run also compiles the rules, which takes a little while")
         try:
             launch.result()
             for progress in replay.run(config, files, ResultFiles(scratch, format), settings):

@@ -71,7 +71,12 @@ class ProgressBars:
         if self._console.is_terminal:
             self._bars.stop()
 
+    def say(self, text: str) -> None:
+        self._console.print(text)
+
     def show(self, total: Progress) -> None:
+        if not total.bytes_read:
+            return
         self._bars.update(
             self._reading, description="Reading", total=self._size, completed=total.bytes_read
         )

@@ -1,14 +1,14 @@
 """A shard's part of each audience: a Roaring bitmap of user indices, read on demand."""
 
 from array import array
-from bisect import bisect_right
-from collections import defaultdict
+from itertools import pairwise
 
 import numpy as np
 from pyroaring import BitMap
 
 from schemas.times import NEVER
 from udfs.kernels.layouts import MEMBER_AUDIENCE, MEMBER_USER, Array
+from udfs.names import Names
 from udfs.store import Store
 from udfs.table import Table
 from udfs.users import Users
@@ -28,32 +28,37 @@ class Audiences:
     def __init__(self, store: Store, users: Users) -> None:
         self._area = store.audiences
         self._users = users
-        self._staged: dict[bytes, list[tuple[int, int, int]]] = defaultdict(list)
+        self._staged: dict[bytes, tuple[int, int]] = {}  # Spans of the columns that `stage` sets.
         self._read: dict[bytes, tuple[BitMap, int]] = {}
 
     def stage(self, changes: Table) -> None:
-        """Takes changes in the order in which they apply."""
-        users = self._users.reserve(changes.column(MEMBER_USER)).tolist()
-        details = zip(
-            changes.rows["time"].tolist(), users, changes.rows["add"].tolist(), strict=True
-        )
-        for name, change in zip(changes.column(MEMBER_AUDIENCE).to_list(), details, strict=True):
-            self._staged[name].append(change)
+        """Takes changes in the order in which they apply. `commit` must precede the next call."""
+        audiences = Names()
+        numbers = audiences.add(changes.column(MEMBER_AUDIENCE))
+        order = np.argsort(numbers, kind="stable")
+        self._times = changes.rows["time"][order]
+        self._members = self._users.reserve(changes.column(MEMBER_USER))[order]
+        self._adds = changes.rows["add"][order].astype(np.bool_).tobytes()
+        spans = pairwise([0, *np.bincount(numbers).cumsum().tolist()])
+        self._staged = dict(zip(audiences.texts.to_list(), spans, strict=True))
 
     def members(self, name: bytes, time: int) -> BitMap:
         """Not to be changed by the caller."""
-        staged = self._staged.get(name)
-        if staged is None:
+        if name not in self._staged:
             return self._stored(name)
-        stop = len(staged) if time == NEVER else bisect_right(staged, (time, NEVER))
+        first, stop = self._staged[name]
+        if time != NEVER:
+            stop = first + int(self._times[first:stop].searchsorted(time, "right"))
         members, applied = self._read.get(name, (None, 0))
         if members is None or applied > stop:
-            members, applied = self._stored(name), 0
-        for _, user, add in staged[applied:stop]:
-            if add:
-                members.add(user)
-            else:
-                members.discard(user)
+            members, applied = self._stored(name), first
+        while applied < stop:  # A run of additions, or of removals, at a time.
+            adding = self._adds[applied]
+            if (end := self._adds.find(not adding, applied, stop)) < 0:
+                end = stop
+            change = members.update if adding else members.difference_update
+            change(as_bitmap(self._members[applied:end]))
+            applied = end
         self._read[name] = members, stop
         return members
 
@@ -64,8 +69,9 @@ class Audiences:
                 self._area[name.hex()] = members.serialize()
             elif self._area.get(name.hex()) is not None:
                 del self._area[name.hex()]
-        self._staged.clear()
-        self._read.clear()
+            del self._read[name]
+        self._staged, self._adds = {}, b""
+        self._times = self._members = np.zeros(0)
 
     def _stored(self, name: bytes) -> BitMap:
         data = self._area.get(name.hex())

@@ -16,6 +16,8 @@ REMEMBERED = 30 * DAY
 
 
 class Cancellations:
+    table: Array
+
     def __init__(self, store: Store, name: str) -> None:
         self._log = Log(store, f"{name}/cancelled", CANCELLED_FOR)
         self._rebuild()
@@ -42,6 +44,6 @@ class Cancellations:
         pairs.put_all(self.table, cancelled.view(np.int64).reshape(-1, 3), True)
 
     def _rebuild(self) -> None:
-        self.table: Array = pairs.empty()
+        self.table = pairs.empty()
         for page in self._log.pages():
             self._index(self._log.read(page).rows)

@@ -13,6 +13,8 @@ from udfs.table import Table, Texts, with_room
 
 
 class CapHistory:
+    _counted: Counted
+
     def __init__(self, store: Store, name: str, policy: Policy, keep: int) -> None:
         self._log = Log(store, f"{name}/counted", COUNTED_COHORT)
         self._policy = policy

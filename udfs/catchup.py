@@ -13,7 +13,6 @@ class _Progress(msgspec.Struct):
     start: str
     seen: set[int]
     of: int | None = None
-    v: int = 1
 
 
 class CatchUp:

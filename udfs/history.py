@@ -68,16 +68,13 @@ class History:
                 events = table.take(_arrival_order(table))
                 yield from shards[lane].admit(events, events.rows["time"].copy())
             for shard in shards:
-                while shard.wheel.next_due() <= end:
-                    yield shard.advance(end)
+                yield from shard.play_until(end)
                 shard.expire(end)
             audiences.commit()
             users.settle()
         for shard in shards:
             while (due := shard.wheel.next_due()) != NEVER:
-                end = due + 7 * DAY
-                while shard.wheel.next_due() <= end:
-                    yield shard.advance(end)
+                yield from shard.play_until(due + 7 * DAY)
 
     def _by_lane(self, table: Table | None) -> list[tuple[int, Table]]:
         if not table:

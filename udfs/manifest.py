@@ -6,13 +6,11 @@ from schemas.config import Config, NotificationType
 from schemas.errors import TocsinError
 from schemas.vocabulary import Lane
 from udfs.store import Store
-from udfs.table import FORMAT_VERSION
 
 _KEY = "manifest"
 
 
 class _Manifest(msgspec.Struct):
-    format: int
     lane: Lane
     shards: int
     types: dict[str, NotificationType]
@@ -21,10 +19,10 @@ class _Manifest(msgspec.Struct):
 def reconcile(store: Store, lane: Lane, config: Config) -> Config:
     """The config to run with: a type that has left it or its lane finishes under its last rules."""
     current = {name: kind for name, kind in config.types.items() if kind.lane == lane}
-    manifest = _Manifest(FORMAT_VERSION, lane, config.shards, current)
+    manifest = _Manifest(lane, config.shards, current)
     if stored := store.pages.get(_KEY):
         before = msgspec.json.decode(stored, type=_Manifest)
-        for name in ("format", "lane", "shards"):
+        for name in ("lane", "shards"):
             if getattr(before, name) != getattr(manifest, name):
                 raise TocsinError(
                     f"this state was written with {name} = {getattr(before, name)},"

@@ -33,7 +33,6 @@ class Names:
         return self._number(strings, add=True)
 
     def _number(self, strings: Texts, add: bool) -> Array:
-        numbers: Array
         numbers, self.count = names.number(
             self._slots, self._offsets, self._heap, self.count, *strings, add
         )

@@ -87,13 +87,15 @@ class Shard:
     ) -> Iterator[Outcomes]:
         """Fixes the recipients of events that arrive at `times`, in order, and claims dedupe.
 
-        The sends are left for `advance`, except that small ones are decided at once if `live`.
+        If `live`, small sends are decided at once and wide ones left for `advance`. If not, time
+        moves on with the events whenever a slice of sends has piled up.
         """
         rows = events.rows
         rows["sequence"] = self.wheel.take_numbers(len(events))
         rows["actor_index"] = self._users.ids.find(events.column(EVENT_ACTOR))
         channels = self._policy.types["channels"][self._policy.kinds(rows["type"])]
         arrivals = wheel.arriving(times, channels)
+        piled_up = 0
         for found in self._resolver.resolve(events, times):
             if isinstance(found, Strangers):
                 owners, ids = postpone(events, found) if postpone else found
@@ -118,6 +120,14 @@ class Shard:
                 yield self._decide(pending, wheel.ALL_USERS, BEGINNING, int(times[0]))
             else:
                 self.wheel.put(wheel.expand(events, arrivals, owners, users), NEVER)
+            if not live and (piled_up := piled_up + len(users)) >= self._slice_size:
+                yield from self.play_until(int(times[owners[-1]]))
+                piled_up = 0
+
+    def play_until(self, time: int) -> Iterator[Outcomes]:
+        """Decides all that is due by then, each at its own time."""
+        while self.wheel.next_due() <= time:
+            yield self.advance(time)
 
     def advance(self, until: int, live: bool = False) -> Outcomes:
         """Decides a slice of what is due by `until`: at that time if `live`, else when due."""
@@ -143,7 +153,7 @@ class Shard:
 
     def _decide(self, pending: Pending, users_below: int, horizon: int, floor: int) -> Outcomes:
         events, sends = pending
-        policy = self._policy
+        policy, ids = self._policy, self._users.ids.texts
         kinds = policy.kinds(events.rows["type"])
         rules = policy.types.take(kinds)
         capped = rules["cap_count"].any()
@@ -159,7 +169,7 @@ class Shard:
             kinds,
             policy.rulebook,
             self._users.profiles,
-            (ids := self._users.ids.texts)[:],
+            ids[:],
             policy.zones.offsets(min(span), max(span)),
             self._caps.with_room(self._users.ids.count, len(sends) if capped else 0),
             self.cancellations.table,

@@ -4,6 +4,8 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import Protocol
 
+from udfs.table import FORMAT_VERSION, check_format
+
 
 class Area(Protocol):
     """A map from ASCII keys to bytes."""
@@ -19,11 +21,15 @@ class Area(Protocol):
 class Store:
     """Three areas, so that RocksDB does not compact short-lived values with lasting ones."""
 
-    pages: Area = field(default_factory=dict)
-    queues: Area = field(default_factory=dict)
-    audiences: Area = field(default_factory=dict)
+    pages: Area = field(default_factory=dict[str, bytes])
+    queues: Area = field(default_factory=dict[str, bytes])
+    audiences: Area = field(default_factory=dict[str, bytes])
 
     def __post_init__(self) -> None:
+        if (stored := self.pages.get("format")) is None:
+            self.pages["format"] = b"%d" % FORMAT_VERSION
+        else:
+            check_format(int(stored))
         self._found: dict[str, list[tuple[int, ...]]] = {}
         for key in (*self.pages.keys(), *self.queues.keys()):
             name, *numbers = key.split(" ")

@@ -93,6 +93,11 @@ def concat(tables: Sequence[Table]) -> Table:
     return Table(rows.view(tables[0].rows.dtype), strings, tables[0].width)
 
 
+def check_format(version: int) -> None:
+    if version != FORMAT_VERSION:
+        raise TocsinError(f"the state has format {version}, but Tocsin reads {FORMAT_VERSION}")
+
+
 def dumps(*tables: Table) -> bytes:
     parts: list[Any] = []
     for table in tables:
@@ -108,8 +113,7 @@ def loads(data: bytes, *layouts: np.dtype[Any], start: int = 0) -> list[Table]:
     tables = []
     for layout in layouts:
         version, width, count, heap_size = _HEADER.unpack_from(buffer, start)
-        if version != FORMAT_VERSION:
-            raise TocsinError(f"state has format {version}; this Tocsin reads {FORMAT_VERSION}")
+        check_format(version)
         start += _HEADER.size
         sections = []
         for dtype, length in (

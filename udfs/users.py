@@ -16,6 +16,8 @@ _SNAPSHOT_ROWS = 16 * PAGE_ROWS
 
 
 class Users:
+    profiles: Profiles
+
     def __init__(self, store: Store, zones: Zones) -> None:
         self._zones = zones
         self._journal = Log(store, "users", USER)
@@ -52,8 +54,7 @@ class Users:
 
     def exist(self, times: Array, owners: Array, users: Array) -> Array:
         """Whether each user exists at `times[owner]`."""
-        found: Array = profiles.exist(self.profiles, times, owners, users)
-        return found
+        return profiles.exist(self.profiles, times, owners, users)
 
     def _rebuild(self) -> None:
         self._versions = np.zeros(0, np.int64)
@@ -80,7 +81,6 @@ class Users:
         offsets, heap = changes.column(USER_TOKENS)
         most = self._tokens_used + len(heap) // 4  # At worst a length for each token.
         self.profiles = self.profiles._replace(tokens=with_room(self.profiles.tokens, most))
-        replaced: Array
         replaced, self._tokens_used = profiles.apply_changes(
             self.profiles,
             self._versions,

@@ -64,7 +64,7 @@ class Wheel:
             self._counter = max(self._counter, label.number + 1)
 
     def take_numbers(self, count: int) -> Array:
-        """Numbers above that of every pending event. Parcels use them too, and so store the count."""
+        """Numbers above any pending event's. Parcels draw on them too, and so keep the count."""
         self._counter += count
         return np.arange(self._counter - count, self._counter)
 

@@ -31,7 +31,8 @@ _SEND = f"""
         FROM sends
     )
     SELECT '{topics.deliveries("email", "campaign")}',
-        CAST('{{"id":"' || id || '","users":["' || recipient || '"],"data":' || data || '}}' AS BYTES)
+        CAST('{{"id":"' || id || '","users":["' || recipient || '"],"data":' || data || '}}'
+            AS BYTES)
     FROM ranked WHERE nth = 1
 """
 

@@ -46,7 +46,7 @@ class PerRecipient(KeyedProcessFunction):
         if reason := refused or _refusal(user, record, "push", now):
             yield _outcome([record], "push", reason)
             return
-        bundles, sent = self._open.value() or ({}, [])
+        bundles, sent = self._open.value() or (dict[str, Any](), [])
         if record["object"] not in bundles:
             due = int(now * 1000) + _BUNDLE_MS
             bundles[record["object"]] = [due, []]

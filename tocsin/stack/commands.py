@@ -128,10 +128,11 @@ def down(folder: Path) -> None:
                 for lane, is_saved in zip(plan.lanes, saved, strict=True):
                     if not is_saved:
                         console.print(
-                            f"The {lane} lane made no savepoint; it will resume from its last checkpoint."
+                            f"The {lane} lane made no savepoint; it keeps its last checkpoint."
                         )
         finally:
             _stop_everything(home)
+        shutil.rmtree(home.run)
     console.print(f"Stopped. `tocsin up` resumes from the data in {folder}")
 
 

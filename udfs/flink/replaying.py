@@ -28,8 +28,8 @@ _LINE_BITS = 40
 
 
 class Results(Protocol):
-    format: str
-
+    @property
+    def format(self) -> str: ...
     def add_rejections(self, file: InputFile, rejections: list[Rejection]) -> None: ...
     def write_decisions(self, shard: int, parts: Iterator[Any]) -> None: ...
 
@@ -61,7 +61,7 @@ class ReadFile(ProcessFunction):
                 file.source, {first + n: r for n, r in chunk.records.items()}
             )
             yield from map(self._addresses.keyed, packed.messages)
-            problems = [Problem(row - first, *rest) for row, *rest in packed.problems]
+            problems = [one._replace(row=one.row - first) for one in packed.problems]
             problems += (Problem(line, cause) for line, (cause, _) in chunk.unreadable.items())
             rejections = [
                 Rejection(

@@ -37,7 +37,7 @@ class EventParser:
     def __call__(self, records: dict[int, bytes]) -> Parsed:
         batch = Batch(records, _decode, Event("", 0))
         self._suggestions_left = _SUGGESTIONS_IN_A_BATCH
-        rows = np.zeros(len(records), EVENT)
+        rows: Array = np.zeros(len(records), EVENT)
         rows["type"] = batch.by_value("type", self._type_digest, 0)
         at = _fill_times(batch, rows)
         owners, users = _named_recipients(batch)
@@ -67,7 +67,9 @@ class EventParser:
             wanted = np.zeros(len(rows), CANCELLATION)
             wanted["time"], wanted["type"] = at, rows["type"]
             wanted["key"] = rows["type"] ^ digests(cancelled, Of.EVENT_ID)
-            parts[Kind.CANCELLATIONS] = self._cancellations(wanted, cancels & usable, has_audience, owners, users)
+            parts[Kind.CANCELLATIONS] = self._cancellations(
+                wanted, cancels & usable, has_audience, owners, users
+            )
         sources, places, to = self._copies(owners, users, audiences, np.flatnonzero(has_audience))
         if not np.array_equal(sources, np.arange(len(rows))):
             columns = [list(map(column.__getitem__, sources.tolist())) for column in columns]

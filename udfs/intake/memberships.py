@@ -29,7 +29,9 @@ def parse_memberships(records: dict[int, bytes], shards: int) -> Parsed:
     places = np.where(batch.usable(), placements(users, shards), NOWHERE)
     parts = {Kind.MEMBERSHIPS: Part(table, places)}
     if len(added := np.flatnonzero((places != NOWHERE) & (rows["add"] != 0))):
-        parts[Kind.PRESENCE] = _presence(table.column(MEMBER_AUDIENCE, added), places[added], shards)
+        parts[Kind.PRESENCE] = _presence(
+            table.column(MEMBER_AUDIENCE, added), places[added], shards
+        )
     return Parsed(parts, batch.problems())
 
 

@@ -62,7 +62,7 @@ def parse_users(records: dict[int, bytes], shards: int) -> Parsed:
 def _identified(batch: Batch) -> tuple[list[bytes], Array]:
     """Ids, and rows that say when, and with which opt-outs."""
     ids = batch.ids("id")
-    rows = np.zeros(len(ids), USER)
+    rows: Array = np.zeros(len(ids), USER)
     rows["time"], rows["order"] = batch.instants("at", BEGINNING), batch.rows
     rows["version"] = [
         NO_VERSION if version is None else version for version in batch.column("version")

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from udfs.kernels.compiler import kernel
+from udfs.kernels.compiler import int64, kernel
 from udfs.kernels.hashing import mix
 from udfs.kernels.layouts import (
     COHORT,
@@ -113,7 +113,7 @@ def contract(sends: Array, chosen: Array, event_count: int) -> tuple[Array, Arra
     for i in range(len(chosen)):
         send = sends[chosen[i]]
         keys[i, 0], keys[i, 1] = send["due"], send["expires"]
-        keys[i, 2] = np.int64(send["event"]) * 256 + send["channel"] * 16 + send["stage"]
+        keys[i, 2] = int64(send["event"]) * 256 + send["channel"] * 16 + send["stage"]
         renumbered[send["event"]] = 1
     used = np.empty(event_count, np.int32)
     count = 0
@@ -156,7 +156,7 @@ def by_outcome(sends: Array) -> tuple[Array, Array, Array, Array, Array]:
                 others, at = mix(others + 1, sends[at]["event"]), sends[at]["next"]
             delivered = send["outcome"] == DELIVER
             keys[count, 0], keys[count, 1] = send["at"], others
-            keys[count, 2] = np.int64(send["event"]) * 256 + send["outcome"] * 4 + send["channel"]
+            keys[count, 2] = int64(send["event"]) * 256 + send["outcome"] * 4 + send["channel"]
             keys[count, 3], keys[count, 4] = send["opener"] * delivered, send["expires"] * delivered
             decided[count] = i
             count += 1

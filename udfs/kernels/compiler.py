@@ -4,7 +4,9 @@ import hashlib
 import sys
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
+
+import numpy as np
 
 from schemas.cache import cache_folder
 
@@ -21,11 +23,18 @@ def _cache_folder() -> Path:
     return cache_folder("kernels", hashlib.sha256(sources).hexdigest()[:16])
 
 
-_CACHE = str(_cache_folder())
+_CACHE = _cache_folder()
+
+int64 = cast(Callable[[Any], int], np.int64)
+"""Numba compiles a helper again for each literal or narrower integer that it is given."""
+
+
+def is_first_run() -> bool:
+    return not any(_CACHE.glob("*/decide.*"))
 
 
 def _compile(function: Callable[..., Any], **options: bool) -> Callable[..., Any]:
-    others, numba.config.CACHE_DIR = numba.config.CACHE_DIR, _CACHE
+    others, numba.config.CACHE_DIR = numba.config.CACHE_DIR, str(_CACHE)
     try:
         return numba.njit(no_cfunc_wrapper=True, error_model="numpy", **options)(function)
     finally:

@@ -5,7 +5,7 @@ A slot is a fingerprint above a tag; zero is vacant. Buckets hold four slots.
 
 import numpy as np
 
-from udfs.kernels.compiler import helper, kernel
+from udfs.kernels.compiler import helper, int64, kernel
 from udfs.kernels.hashing import mix
 from udfs.kernels.layouts import Array
 
@@ -39,14 +39,14 @@ def _replace(buckets: Array, bucket: int, old: int, new: int) -> bool:
 
 @helper
 def _insert(buckets: Array, entry: int, bucket: int, other: int) -> bool:
-    vacant = np.int64(0)
+    vacant = int64(0)
     if _replace(buckets, other, vacant, entry):
         return True
     for eviction in range(_MOST_EVICTIONS):
         if _replace(buckets, bucket, vacant, entry):
             return True
         slot = mix(entry, eviction) & (SLOTS - 1)
-        entry, buckets[bucket, slot] = np.int64(buckets[bucket, slot]), entry
+        entry, buckets[bucket, slot] = int64(buckets[bucket, slot]), entry
         bucket = _other_bucket(buckets, bucket, entry >> TAG_BITS)
     return False
 
@@ -65,7 +65,7 @@ def add(buckets: Array, bits: int, claims: Array, tag: int) -> bool:
 def delete(buckets: Array, bits: int, claims: Array, tag: int) -> None:
     for claim in claims:
         fingerprint, bucket, other = _place(buckets, bits, claim["low"], claim["high"])
-        entry, vacant = fingerprint << TAG_BITS | tag & TAG_MASK, np.int64(0)
+        entry, vacant = fingerprint << TAG_BITS | tag & TAG_MASK, int64(0)
         if not _replace(buckets, bucket, entry, vacant):
             _replace(buckets, other, entry, vacant)
 
@@ -80,7 +80,7 @@ def matching_tags(buckets: Array, bits: int, claims: Array) -> Array:
         fingerprint, bucket, other = _place(buckets, bits, claim["low"], claim["high"])
         for candidate in (bucket, other):
             for slot in range(SLOTS):
-                entry = np.int64(buckets[candidate, slot])
+                entry = int64(buckets[candidate, slot])
                 tag = entry & TAG_MASK
                 if entry >> TAG_BITS == fingerprint and not seen[tag >> 6] >> (tag & 63) & 1:
                     seen[tag >> 6] |= 1 << (tag & 63)

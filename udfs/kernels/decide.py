@@ -12,7 +12,7 @@ from schemas.times import NEVER, SECOND
 from udfs.kernels import agenda, caps, pairs
 from udfs.kernels.caps import Counted
 from udfs.kernels.clock import Offsets, first_allowed, first_reading
-from udfs.kernels.compiler import helper, kernel
+from udfs.kernels.compiler import helper, int64, kernel
 from udfs.kernels.hashing import hash_text
 from udfs.kernels.layouts import (
     ALONE,
@@ -63,7 +63,7 @@ class World(NamedTuple):
 
 @helper
 def _bundle_key(event: np.void, user: int, channel: int) -> tuple[int, int]:
-    return event["type"] ^ event["object"], np.int64(user) << 2 | np.int64(channel)
+    return event["type"] ^ event["object"], int64(user) << 2 | int64(channel)
 
 
 @helper
@@ -90,7 +90,7 @@ def _passes(world: World, send: np.void, traits: int, tokens_at: int, now: int) 
     event = world.events[send["event"]]
     cancelled = False
     if world.cancelled[-1, 0]:
-        for user in (np.int64(send["user"]), np.int64(NOBODY)):
+        for user in (int64(send["user"]), int64(NOBODY)):
             time = world.cancelled[pairs.locate(world.cancelled, event["key"], user), pairs.TIME]
             cancelled |= pairs.VACANT < time <= now
     rules = world.rulebook.types[world.kinds[send["event"]]]
@@ -206,7 +206,7 @@ def _close_inbox_item(world: World, send: np.void) -> None:
 def _send_bundle(world: World, opener: int, members: Array, now: int) -> None:
     sends = world.sends
     traits, tokens_at = profile_at(world.profiles, sends[opener]["user"], now)
-    first = last = np.int64(NOBODY)
+    first = last = int64(NOBODY)
     at = opener
     while at != NOBODY:
         if sends[at]["stage"] == PLACEHOLDER:
@@ -245,7 +245,7 @@ def _fall_due(world: World, due: Array, count: int, members: Array, now: int) ->
         members[due[i]] = NOBODY
     openers = 0
     for i in range(count):
-        send, last = sends[due[i]], np.int64(NOBODY)
+        send, last = sends[due[i]], int64(NOBODY)
         if send["stage"] != ALONE and send["channel"] != IN_APP:
             slot = _bundle_slot(world, send, send["channel"])
             last, world.bundles[slot, pairs.NOTE] = world.bundles[slot, pairs.NOTE], due[i]
@@ -273,14 +273,14 @@ def _play(world: World, scratch: Array, stop: int, horizon: int, floor: int) -> 
     queue, due, members = scratch[0], scratch[1], scratch[2]
     at = 0
     while at < stop:
-        user, waiting = sends[at]["user"], np.int64(0)
+        user, waiting = sends[at]["user"], int64(0)
         while at < stop and sends[at]["user"] == user:
             if sends[at]["stage"] == ARRIVING or sends[at]["due"] <= horizon:
                 waiting = agenda.push(sends, queue, waiting, at)
             at += 1
         while waiting:
             time, arriving = sends[queue[0]]["due"], sends[queue[0]]["stage"] == ARRIVING
-            count = np.int64(0)
+            count = int64(0)
             while True:
                 due[count] = agenda.pop(sends, queue, waiting)
                 count, waiting = count + 1, waiting - 1

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from udfs.kernels.compiler import helper
+from udfs.kernels.compiler import helper, int64
 from udfs.kernels.layouts import Array
 
 _ODD = np.uint64(0x9E3779B97F4A7C15)
@@ -11,16 +11,16 @@ _HALF = np.uint64(32)
 
 
 @helper
-def mix(first: int, second: int) -> np.int64:
+def mix(first: int, second: int) -> int:
     value = (np.uint64(first) * _ODD) ^ np.uint64(second)
     value = (value ^ (value >> _HALF)) * _OTHER_ODD
     value = (value ^ (value >> _HALF)) * _OTHER_ODD
-    return np.int64(value ^ (value >> _HALF))
+    return int64(value ^ (value >> _HALF))
 
 
 @helper
-def hash_text(heap: Array, start: int, stop: int) -> np.int64:
+def hash_text(heap: Array, start: int, stop: int) -> int:
     value = _OTHER_ODD
     for position in range(start, stop):
         value = (value ^ np.uint64(heap[position])) * _ODD
-    return mix(np.int64(value), stop - start)
+    return mix(int64(value), stop - start)

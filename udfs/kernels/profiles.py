@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from udfs.kernels.compiler import helper, kernel
+from udfs.kernels.compiler import helper, int64, kernel
 from udfs.kernels.layouts import (
     EARLIER,
     EXISTS,
@@ -87,7 +87,7 @@ def apply_changes(
             versions[user] = max(versions[user], change["version"])
             continue
         versions[user] = max(change["version"], 0)
-        profiles.traits[user] = change["traits"] | np.int64(zones[i]) << ZONE_AT
+        profiles.traits[user] = change["traits"] | int64(zones[i]) << ZONE_AT
         start, stop = token_offsets[i] // 8, token_offsets[i + 1] // 8
         profiles.tokens_at[user] = tokens_used if stop > start else 0
         if stop > start:

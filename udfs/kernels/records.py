@@ -8,7 +8,7 @@ from schemas.outputs import MOST_EVENTS, MOST_USERS, RECORD_VERSION
 from schemas.times import NEVER
 from schemas.vocabulary import CHANNELS, LANES, REASONS
 from udfs.kernels import writing as write
-from udfs.kernels.compiler import helper, kernel
+from udfs.kernels.compiler import helper, int64, kernel
 from udfs.kernels.layouts import DELIVER, EVENT_CONTENT, EVENT_ID, FIRST_REASON, IN_APP, Array
 from udfs.kernels.writing import literal
 
@@ -52,7 +52,7 @@ class Groups(NamedTuple):
 
 @helper
 def _what(out: Array, at: int, groups: Groups, send: np.void) -> int:
-    at = write.string(out, write.text(out, at, _CHANNEL), groups.words, np.int64(send["channel"]))
+    at = write.string(out, write.text(out, at, _CHANNEL), groups.words, int64(send["channel"]))
     kind = _FIRST_TYPE + groups.kinds[send["event"]]
     at = write.string(out, write.text(out, at, _TYPE), groups.words, kind)
     return write.instant(out, write.text(out, at, _AT), send["at"])
@@ -80,7 +80,7 @@ def _users(out: Array, at: int, groups: Groups, first: int, stop: int) -> tuple[
     stop = min(stop, first + MOST_USERS)
     while first < stop and at - began < _MOST_LIST_BYTES:
         at = write.byte(
-            out, write.string(out, at, groups.ids, np.int64(groups.users[first])), ord(",")
+            out, write.string(out, at, groups.ids, int64(groups.users[first])), ord(",")
         )
         first += 1
     return write.byte(out, at - 1, ord("]")), first
@@ -101,7 +101,7 @@ def _event_ids(
 @helper
 def _content(groups: Groups, place: int) -> tuple[int, int]:
     number = groups.event_rows[place] * groups.event_width + EVENT_CONTENT
-    return np.int64(groups.event_strings[0][number]), np.int64(groups.event_strings[0][number + 1])
+    return int64(groups.event_strings[0][number]), int64(groups.event_strings[0][number + 1])
 
 
 @helper
@@ -126,10 +126,10 @@ def _contents(out: Array, at: int, groups: Groups, first: int, stop: int) -> int
 @kernel
 def deliveries(out: Array, groups: Groups, lane: int) -> int:
     """A line for each record, and a NUL after those of each channel."""
-    at = np.int64(0)
+    at = int64(0)
     for channel in range(IN_APP + 1):
         for i in range(len(groups.samples)):
-            send, user = groups.samples[i], np.int64(groups.user_starts[i])
+            send, user = groups.samples[i], int64(groups.user_starts[i])
             if send["outcome"] != DELIVER or send["channel"] != channel:
                 continue
             while user < groups.user_starts[i + 1]:
@@ -143,7 +143,7 @@ def deliveries(out: Array, groups: Groups, lane: int) -> int:
                 if channel == IN_APP:
                     at = write.hexadecimal(out, write.text(out, at, _ITEM), send["opener"])
                 at = _contents(
-                    out, at, groups, np.int64(groups.event_starts[i]), groups.event_starts[i + 1]
+                    out, at, groups, int64(groups.event_starts[i]), groups.event_starts[i + 1]
                 )
                 at, user = _users(out, at, groups, user, groups.user_starts[i + 1])
                 at = write.byte(out, write.byte(out, at, ord("}")), ord("\n"))
@@ -159,10 +159,10 @@ def _close_decisions(out: Array, at: int) -> int:
 @kernel
 def decisions(out: Array, groups: Groups, lane: int) -> int:
     """A line for each record, which holds many decisions."""
-    at = began = np.int64(0)
+    at = began = int64(0)
     for i in range(len(groups.samples)):
         send = groups.samples[i]
-        user, event = np.int64(groups.user_starts[i]), np.int64(groups.event_starts[i])
+        user, event = int64(groups.user_starts[i]), int64(groups.event_starts[i])
         while event < groups.event_starts[i + 1]:
             if at == began:
                 at = write.string(
@@ -175,12 +175,12 @@ def decisions(out: Array, groups: Groups, lane: int) -> int:
             if send["outcome"] == DELIVER:
                 at = _delivery_id(out, at, groups, send)
             at, rest = _event_ids(
-                out, at, groups, event, groups.event_starts[i + 1], np.int64(_MOST_LIST_BYTES)
+                out, at, groups, event, groups.event_starts[i + 1], int64(_MOST_LIST_BYTES)
             )
             at, user = _users(out, at, groups, user, groups.user_starts[i + 1])
             at = write.byte(out, write.byte(out, at, ord("}")), ord(","))
             if user == groups.user_starts[i + 1]:
-                user, event = np.int64(groups.user_starts[i]), rest
+                user, event = int64(groups.user_starts[i]), rest
             if at - began >= _MOST_DECISION_BYTES:
                 at = began = _close_decisions(out, at)
     return at if at == began else _close_decisions(out, at)
@@ -189,20 +189,20 @@ def decisions(out: Array, groups: Groups, lane: int) -> int:
 @kernel
 def rows(out: Array, groups: Groups) -> int:
     """A line for each user's outcome."""
-    at = np.int64(0)
+    at = int64(0)
     for i in range(len(groups.samples)):
         send = groups.samples[i]
-        first, stop = np.int64(groups.event_starts[i]), groups.event_starts[i + 1]
-        shared_start = shared_stop = np.int64(0)
+        first, stop = int64(groups.event_starts[i]), groups.event_starts[i + 1]
+        shared_start = shared_stop = int64(0)
         for user in groups.users[groups.user_starts[i] : groups.user_starts[i + 1]]:
-            at = write.string(out, write.text(out, at, _USER), groups.ids, np.int64(user))
+            at = write.string(out, write.text(out, at, _USER), groups.ids, int64(user))
             if shared_stop:
                 at = write.span(out, at, out, shared_start, shared_stop)
                 continue
             shared_start = at
             at = _what(out, write.byte(out, at, ord(",")), groups, send)
             at = _verdict(
-                out, _event_ids(out, at, groups, first, stop, np.int64(NEVER))[0], groups, send
+                out, _event_ids(out, at, groups, first, stop, int64(NEVER))[0], groups, send
             )
             at = shared_stop = write.byte(out, write.byte(out, at, ord("}")), ord("\n"))
     return at

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from udfs.kernels.compiler import helper
+from udfs.kernels.compiler import helper, int64
 from udfs.kernels.layouts import (
     CAMPAIGN,
     CANCELLED,
@@ -42,7 +42,7 @@ def refusal(
     now: int,
 ) -> int:
     """The first reason not to send, or UNDECIDED."""
-    lane, channel = rules["lane"], np.int64(send["channel"])
+    lane, channel = rules["lane"], int64(send["channel"])
     if cancelled:
         return CANCELLED
     if now > send["expires"]:

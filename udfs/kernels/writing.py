@@ -3,7 +3,7 @@
 import numpy as np
 
 from schemas.times import DAY, HOUR, MINUTE, SECOND
-from udfs.kernels.compiler import helper
+from udfs.kernels.compiler import helper, int64
 from udfs.kernels.layouts import Array
 from udfs.kernels.texts import copy
 
@@ -32,7 +32,7 @@ def span(out: Array, at: int, source: Array, start: int, stop: int) -> int:
 
 @helper
 def text(out: Array, at: int, source: Array) -> int:
-    return span(out, at, source, np.int64(0), len(source))
+    return span(out, at, source, int64(0), len(source))
 
 
 @helper

@@ -4,6 +4,7 @@ import argparse
 import json
 import os
 import secrets
+import signal
 import subprocess
 import sys
 from statistics import median
@@ -57,6 +58,7 @@ def _audience_run(module: str, users: int, seed: int) -> _Run:
 
 def _social_run(module: str, users: int, events: int, seed: int) -> _Run:
     with rig(module, "social") as job:
+        job.load(topics.USERS, workload.users(users // 4, seed, first=users))  # Warms the JVM.
         loading = job.load(topics.USERS, workload.users(users, seed))
         job.decide(workload.replies(events // 10, users, seed + 1))  # Warms the JVM.
         seconds, written = job.decide(workload.replies(events, users, seed))
@@ -118,10 +120,11 @@ def main() -> None:
     parser.add_argument("--scale", type=float, default=1, help="multiplies every size")
     parser.add_argument("--seed", type=int, default=secrets.randbelow(10**6), help="default: new")
     args = parser.parse_args()
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # So that rigs are cleaned up.
     million = int(1_000_000 * args.scale)
     parts = {
         "audience": lambda: _audience(2 * million, args.seed),
-        "social": lambda: _social(2 * million, million, args.seed),
+        "social": lambda: _social(2 * million, million // 2, args.seed),
         "memory": lambda: _memory(10 * million, args.seed),
         "filters": _filters,
     }

@@ -16,6 +16,11 @@ execution.checkpointing.externalized-checkpoint-retention: RETAIN_ON_CANCELLATIO
 # Restoring from a savepoint takes it over, so that old state is deleted once superseded.
 execution.state-recovery.claim-mode: CLAIM
 
+# Every checkpoint flushes a small file. This merges those with far less rewriting.
+state.backend.rocksdb.compaction.style: UNIVERSAL
+state.backend.rocksdb.compression.per.level: LZ4_COMPRESSION
+state.backend.rocksdb.log.level: WARN_LEVEL
+
 # Notice a dead TaskManager in seconds, and never give up on a lane.
 heartbeat.interval: 2s
 restart-strategy.type: exponential-delay

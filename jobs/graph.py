@@ -27,6 +27,8 @@ def environment(config: Config, settings: dict[str, str]) -> StreamExecutionEnvi
         "pipeline.max-parallelism": str(config.shards),
         # Without this, UNNEST copies a whole array for each of its elements.
         "pipeline.object-reuse": "true",
+        # Lets Kafka be read ahead while Python works.
+        "source.reader.element.queue.capacity": "8",
         **settings,
     }.items():
         configuration.set_string(key, value)

@@ -22,8 +22,6 @@ from udfs.flink.live_intake import PackRecords
 from udfs.flink.live_shards import OUTPUT_TYPE, Decide
 from udfs.flink.routing import KEYED_TYPE, Address
 
-_BATCH_ROWS = "100000"
-
 
 def build(
     env: StreamExecutionEnvironment,
@@ -69,6 +67,13 @@ def _batches(
     source: Source,
     topic: str,
 ) -> DataStream:
+    for option, value in {
+        "bundle.time": 20 if lane == "transactional" else 100,  # Milliseconds.
+        "bundle.size": 200_000,
+        # Several to a bundle let Python work while Flink reads. Events gain more from big ones.
+        "arrow.batch.size": 100_000 if source == "events" else 40_000,
+    }.items():
+        tables.get_config().set(f"python.fn-execution.{option}", str(value))
     pack = udf(
         PackRecords(config, lane, source, topic, Envelopes(source)),
         result_type=DataTypes.ARRAY(DataTypes.BYTES()),
@@ -104,12 +109,7 @@ def main() -> None:
     args = parser.parse_args()
 
     config, cluster = load_config(args.config), Cluster(args.brokers)
-    batching = {
-        "python.fn-execution.bundle.size": _BATCH_ROWS,
-        "python.fn-execution.arrow.batch.size": _BATCH_ROWS,
-        "python.fn-execution.bundle.time": "20" if args.lane == "transactional" else "100",
-    }
-    env = environment(config, batching)
+    env = environment(config, {})
     if not env.get_checkpoint_config().is_checkpointing_enabled():
         raise TocsinError("the job needs checkpoints; set execution.checkpointing.interval")
     restoring = setting(env, "execution.state-recovery.path")

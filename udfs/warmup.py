@@ -9,6 +9,7 @@ from schemas.config import Cap, Config, NotificationType
 from schemas.inputs import Source
 from schemas.times import DAY
 from udfs import messages
+from udfs.intake.alike_users import FEWEST_RECORDS
 from udfs.intake.packer import Packer
 from udfs.live import LiveShard
 from udfs.policy import Policy
@@ -26,6 +27,7 @@ def warm_up() -> None:
     def pack(source: Source, record: object) -> list[bytes]:
         return packer.pack(source, {0: msgspec.json.encode(record)}).messages
 
+    packer.pack("users", dict.fromkeys(range(FEWEST_RECORDS), b'{"id": "u"}'))
     shard = LiveShard("social", policy, store, "")
     for message in (
         *packer.pack_markers([b'{"lane": "social", "start": "", "index": 0, "of": 1}']),

@@ -9,7 +9,10 @@ from udfs.kernels.layouts import (
     EARLIER,
     EXISTS,
     OPT_OUTS_ONLY,
+    NOBODY,
     USER,
+    USER_TOKENS,
+    USER_ZONE,
     ZONE_AT,
     Array,
 )
@@ -127,3 +130,30 @@ def snapshot(
         end = copy(token_bytes, 8 * (at + 1), 8 * (at + 1 + profiles.tokens[at]), heap, end)
         offsets[3 * i + 3] = end
     return rows, offsets, heap
+
+
+@kernel
+def unite(
+    users: Array,
+    usable: Array,
+    picks: Array,
+    owners: Array,
+    kinds: Array,
+    parts: Array,
+    offsets: Array,
+    odd: Array,
+) -> None:
+    """Adds to each user the partial users that are theirs, and picks the strings that those bring.
+
+    In `picks`, the strings of `parts` are numbered after the users' ids.
+    """
+    for i in range(len(owners)):
+        user, part = owners[i], kinds[i]
+        users[user]["traits"] |= parts[part]["traits"]
+        users[user]["time"] = max(users[user]["time"], parts[part]["time"])
+        usable[user] &= not odd[part]
+        for field in (USER_ZONE, USER_TOKENS):
+            string = 3 * part + field
+            if offsets[string + 1] > offsets[string]:
+                usable[user] &= picks[user, field] == NOBODY  # Two lists would need merging.
+                picks[user, field] = len(users) + string

@@ -58,7 +58,7 @@ def _audience_run(module: str, users: int, seed: int) -> _Run:
 
 def _social_run(module: str, users: int, events: int, seed: int) -> _Run:
     with rig(module, "social") as job:
-        job.load(topics.USERS, workload.users(users // 4, seed, first=users))  # Warms the JVM.
+        job.load(topics.USERS, workload.users(users // 8, seed, first=users))  # Warms the JVM.
         loading = job.load(topics.USERS, workload.users(users, seed))
         job.decide(workload.replies(events // 10, users, seed + 1))  # Warms the JVM.
         seconds, written = job.decide(workload.replies(events, users, seed))
@@ -124,7 +124,7 @@ def main() -> None:
     million = int(1_000_000 * args.scale)
     parts = {
         "audience": lambda: _audience(2 * million, args.seed),
-        "social": lambda: _social(2 * million, million // 2, args.seed),
+        "social": lambda: _social(4 * million, million * 2 // 5, args.seed),
         "memory": lambda: _memory(10 * million, args.seed),
         "filters": _filters,
     }

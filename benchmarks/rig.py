@@ -61,7 +61,7 @@ class Rig:
             # Flink commits offsets only between polls, and an idle poll lasts ten seconds.
             producer.produce(topic, workload.FILLER, b"filler")
             producer.flush()
-            positions = self._cluster.positions(group)
+            positions = self._cluster.positions(group, topic)
             return all(positions.get(place, 0) >= end for place, end in ends.items())
 
         self._wait(is_covered)

@@ -41,7 +41,8 @@ class Envelopes:
 
 
 def _may_be_wrapped(text: bytes) -> bool:
-    return b'"after"' in text or b'"payload"' in text
+    # No closing quote: a search skips ahead by a pattern's last byte, and quotes are everywhere.
+    return b'"after' in text or b'"payload' in text
 
 
 def _opened(source: Source, key: bytes | None, value: bytes) -> bytes:

@@ -1,15 +1,14 @@
 """What is done to Kafka before a job starts."""
 
 import logging
-import time
 import uuid
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from typing import Any
 
 import msgspec
 from confluent_kafka import (
-    ConsumerGroupTopicPartitions,
+    Consumer,
     KafkaError,
     KafkaException,
     Producer,
@@ -62,19 +61,14 @@ class Cluster:
             for created in self._admin.create_topics(missing).values() if missing else ():
                 created.result(_TIMEOUT)
 
-    def positions(self, group: str) -> dict[tuple[str, int], int]:
+    def positions(self, group: str, topic: str) -> dict[tuple[str, int], int]:
         """The offsets that a consumer group has committed, by topic and partition."""
-        deadline = time.monotonic() + _TIMEOUT
-        while True:
-            asked = self._admin.list_consumer_group_offsets([ConsumerGroupTopicPartitions(group)])
-            error = asked[group].exception()
-            # A broker that has just started is still loading its groups.
-            if error is None or time.monotonic() > deadline:
-                break
-            time.sleep(0.2)
-        with self._explained():
-            partitions = asked[group].result().topic_partitions
-        return {(one.topic, one.partition): one.offset for one in partitions}
+        places = [TopicPartition(topic, n) for n in range(self.partition_counts().get(topic, 0))]
+        # Not the admin client's call: it crashes the process if the broker has only just started.
+        consumer = Consumer({**self._settings, "group.id": group, "enable.auto.commit": False})
+        with self._explained(), closing(consumer):
+            found = consumer.committed(places, _TIMEOUT) if places else []
+        return {(one.topic, one.partition): one.offset for one in found if one.offset >= 0}
 
     def end_offsets(self, names: list[str]) -> dict[tuple[str, int], int]:
         counts = self.partition_counts()

@@ -8,6 +8,10 @@ taskmanager.numberOfTaskSlots: 1
 jobmanager.memory.process.size: 900m
 taskmanager.memory.process.size: 2g
 
+# Records are whole batches: give them room to queue, and pass them on at once.
+taskmanager.memory.segment-size: 256kb
+execution.buffer-timeout.interval: 10ms
+
 # Social and campaign deliveries become visible when a checkpoint completes.
 execution.checkpointing.interval: 1s
 execution.checkpointing.min-pause: 200ms

@@ -67,9 +67,11 @@ def _batches(
     source: Source,
     topic: str,
 ) -> DataStream:
+    # How long a batch may gather. Opt-outs can afford longer than events, and load faster for it.
+    wait_ms = 20 if lane == "transactional" else 100 if source == "events" else 250
     for option, value in {
-        "bundle.time": 20 if lane == "transactional" else 100,  # Milliseconds.
-        "bundle.size": 200_000,
+        "bundle.time": wait_ms,
+        "bundle.size": 300_000,
         # Several to a bundle let Python work while Flink reads. Events gain more from big ones.
         "arrow.batch.size": 100_000 if source == "events" else 40_000,
     }.items():
@@ -113,7 +115,8 @@ def main() -> None:
     if not env.get_checkpoint_config().is_checkpointing_enabled():
         raise TocsinError("the job needs checkpoints; set execution.checkpointing.interval")
     restoring = setting(env, "execution.state-recovery.path")
-    if not (restoring or args.without_state) and cluster.positions(topics.job_group(args.lane)):
+    has_run = cluster.positions(topics.job_group(args.lane), topics.USERS)  # Never empty: markers.
+    if has_run and not (restoring or args.without_state):
         raise TocsinError(
             f"the {args.lane} lane has run before, but its state is not being restored. Restore a"
             " savepoint, or pass --without-state to give up its held sends, caps and dedupe keys"

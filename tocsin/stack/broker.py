@@ -30,6 +30,7 @@ def prepare(home: Home, plan: Plan) -> Program:
         "log.message.timestamp.type": "LogAppendTime",
         "transaction.max.timeout.ms": duration(TRANSACTION_TIMEOUT) // MILLISECOND,
         "group.initial.rebalance.delay.ms": 0,
+        "offsets.retention.minutes": 10 * 365 * 24 * 60,  # They show that a lane has run before.
         "offsets.topic.replication.factor": 1,
         "offsets.topic.num.partitions": 1,
         "transaction.state.log.replication.factor": 1,

@@ -87,9 +87,7 @@ class Application:
     def _settings(self) -> dict[str, object]:
         ports, state = self._plan.lanes[self._lane], self._home.state(self._lane)
         stock = yaml.safe_load((java.flink_home() / "conf" / "config.yaml").read_text())
-        options = (
-            f"-Xss4m -XX:-UsePerfData -XX:+UseSerialGC -Djava.io.tmpdir={self._folder / 'tmp'}"
-        )
+        options = f"-Xss4m -XX:-UsePerfData -XX:+UseParallelGC -XX:NewRatio=1 -Djava.io.tmpdir={self._folder / 'tmp'}"
         return {
             **yaml.safe_load((_FLINK_CONF / "config.yaml").read_text()),
             **java.python_settings(),

@@ -8,8 +8,8 @@ from udfs.kernels.compiler import helper, int64, kernel
 from udfs.kernels.layouts import (
     EARLIER,
     EXISTS,
-    OPT_OUTS_ONLY,
     NOBODY,
+    OPT_OUTS_ONLY,
     USER,
     USER_TOKENS,
     USER_ZONE,

@@ -13,7 +13,7 @@ from typing import NamedTuple
 import msgspec
 from confluent_kafka import Message
 
-from benchmarks import filters, workload
+from benchmarks import filters, replays, workload
 from benchmarks.rig import rig
 from schemas import topics
 from tocsin import java
@@ -108,6 +108,15 @@ def _memory(users: int, seed: int) -> None:
     print(f"| After a capped send, with {found['decided']:,} decided | {found['sent']:.0f} | 100 |")
 
 
+def _replays(sizes: tuple[int, ...], seed: int) -> None:
+    print("\n| Replay: users | Events | Rows | Seconds | Peak memory, MB |\n|--:|--:|--:|--:|--:|")
+    for users in sizes:
+        events, rows, seconds, peak = replays.measure(max(users, 100), seed)
+        print(
+            f"| {users:,} | {events:,} | {rows:,} | {seconds:.1f} | {peak / 1e6:,.0f} |", flush=True
+        )
+
+
 def _filters() -> None:
     print("\n| Filter | Keys checked and added a second | Bytes a key |\n|---|--:|--:|")
     for name, (rate, size) in filters.measure().items():
@@ -116,7 +125,7 @@ def _filters() -> None:
 
 def main() -> None:
     parser = argparse.ArgumentParser(prog="benchmarks", description=__doc__)
-    parser.add_argument("--only", choices=("audience", "social", "memory", "filters"))
+    parser.add_argument("--only", choices=("audience", "social", "memory", "replay", "filters"))
     parser.add_argument("--scale", type=float, default=1, help="multiplies every size")
     parser.add_argument("--seed", type=int, default=secrets.randbelow(10**6), help="default: new")
     args = parser.parse_args()
@@ -126,6 +135,7 @@ def main() -> None:
         "audience": lambda: _audience(2 * million, args.seed),
         "social": lambda: _social(4 * million, million * 2 // 5, args.seed),
         "memory": lambda: _memory(10 * million, args.seed),
+        "replay": lambda: _replays((100, million // 25, million * 2 // 5), args.seed),
         "filters": _filters,
     }
     warm_up()

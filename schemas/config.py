@@ -10,7 +10,7 @@ from msgspec import Meta, Struct, field
 
 from schemas.errors import TocsinError
 from schemas.times import SECOND, duration, minute_of_day
-from schemas.vocabulary import LANES, Channel, Lane
+from schemas.vocabulary import CHANNELS, LANES, Channel, Lane
 from schemas.zones import zone_name
 
 T = TypeVar("T")
@@ -140,4 +140,7 @@ def _convert(value: Any, kind: type[T], place: str) -> T:
     try:
         return msgspec.convert(value, kind)
     except msgspec.ValidationError as error:
-        raise ValueError(place + str(error).replace("`$.", "`")) from None
+        cause = str(error).replace("`$.", "`")
+        if cause.startswith("Invalid enum value"):
+            cause += f"; expected one of {', '.join(LANES if '`lane`' in cause else CHANNELS)}"
+        raise ValueError(place + cause) from None

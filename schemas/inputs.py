@@ -60,7 +60,7 @@ class User(Struct, gc=False):
     withdrawn: tuple[str, ...] | None = None
     unsubscribed: bool | None = None
     marketing: tuple[str, ...] | None = None
-    preferences: dict[str, dict[str, bool]] | None = None
+    preferences: dict[str, dict[str, bool | None] | None] | None = None
     muted: Muted | None = None
 
 

@@ -20,6 +20,10 @@ def tocsin(*arguments, timeout=600, **options):
     return subprocess.run(command, capture_output=True, text=True, timeout=timeout, **options)
 
 
+def event(name, kind, **fields):
+    return {"id": name, "type": kind, "at": time.time(), **fields}
+
+
 def wait_for(condition, what, seconds=120):
     deadline = time.monotonic() + seconds
     while not (result := condition()):

@@ -32,7 +32,7 @@ def test_durations_add_up():
         (TYPE + "ttl = 60", r"\[types.a\].*`ttl`"),
         (TYPE + "critical = true", "only a type in the transactional lane"),
         (TYPE + 'caps = [{ limit = 1, per = "0s" }]', "whole seconds"),
-        (TYPE.replace("push", "fax"), "'fax'"),
+        (TYPE.replace("push", "fax"), "'fax'.*one of push, email"),
         (
             TYPE.replace("social", "transactional") + 'caps = [{ limit = 1, per = "1h" }]',
             "never capped",

@@ -103,6 +103,7 @@ def test_an_endless_line_is_cut_and_later_lines_keep_their_numbers(tmp_path):
         ("audiences.csv", b"fans,ana\n", "header that names the columns audience and user"),
         ("audiences.csv", MEMBERS.encode("utf-16"), "save the file as UTF-8"),
         ("audiences.csv", b"audience,user,User\n", "more than one column named user"),
+        ("events.jsonl", b"[\n {}\n]\n", "one JSON array"),
         ("audiences.xlsx", b"PK", "expected JSON Lines"),
         ("users.parquet", b"not parquet", "users.parquet: .*Parquet"),
     ],

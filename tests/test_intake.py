@@ -65,6 +65,21 @@ def test_a_bad_record_is_refused_alone(source, record, cause):
     assert packed.messages == Packer(config()).pack(source, numbered([GOOD[source]])).messages
 
 
+def test_a_type_in_another_case_is_the_same_type():
+    rows = replay(
+        config(), [user("ana")], [event("e", kind, to="ana") for kind in ("mention", " Mention")]
+    )
+    assert {(row["type"], row.get("reason")) for row in rows} == {
+        ("mention", None),
+        ("mention", "duplicate"),
+    }
+
+
+def test_a_null_preference_is_no_preference():
+    ana = user("ana", preferences={"*": {"push": None}, "reply": None, "mention": {"push": None}})
+    assert outcomes(replay(config(), [ana], [event("e", to="ana")])) == [("ana", "e", "deliver")]
+
+
 def test_brackets_in_text_are_not_nesting():
     assert problems("events", event("e", to="ana", data={"text": '"[{' * 500})) == []
 

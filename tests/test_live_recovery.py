@@ -6,7 +6,7 @@ from collections import Counter
 from contextlib import closing
 
 import pytest
-from stack import Stack, wait_for
+from stack import Stack, event, wait_for
 
 pytestmark = pytest.mark.jvm
 
@@ -26,10 +26,6 @@ USER = (
     b'{"id":"u%d","email":"a@example.com","phone":"1","devices":[{"provider":"fcm","token":"t"}]}'
 )
 TOPICS = [f"deliveries.{channel}.social" for channel in ("push", "email", "sms", "in_app")]
-
-
-def event(name, kind, **fields):
-    return {"id": name, "type": kind, "at": time.time(), **fields}
 
 
 def delivered(reader, kind):

@@ -6,7 +6,8 @@ from contextlib import closing
 
 import psutil
 import pytest
-from stack import Stack, wait_for
+from builders import user
+from stack import Stack, event, wait_for
 
 from tocsin.stack import processes
 
@@ -25,21 +26,6 @@ channels = ["push"]
 lane = "campaign"
 channels = ["email"]
 """
-
-
-def person(name, **fields):
-    devices = [{"provider": "fcm", "token": name}]
-    return {
-        "id": name,
-        "email": "a@example.com",
-        "devices": devices,
-        "marketing": ["email"],
-        **fields,
-    }
-
-
-def event(name, kind, **fields):
-    return {"id": name, "type": kind, "at": time.time(), **fields}
 
 
 @pytest.fixture(scope="module")
@@ -94,7 +80,7 @@ def test_status_shows_every_service_and_all_listen_on_loopback(stack):
 
 
 def test_each_lane_delivers_to_its_own_topic(stack, reader):
-    put_users(stack, person("zoë 🔔"), person("bo", unsubscribed=True))
+    put_users(stack, user("zoë 🔔"), user("bo", unsubscribed=True))
     members = [{"audience": "vips", "user": user} for user in ("zoë 🔔", "bo")]
     stack.produce("audiences", members, key=json.dumps)
     settle(stack, "campaign")
@@ -117,7 +103,7 @@ def test_each_lane_delivers_to_its_own_topic(stack, reader):
 
 def test_debezium_changes_apply_by_version_and_a_tombstone_deletes(stack, reader):
     def change(version, **fields):
-        row = person("cdc", version=version, **fields)
+        row = user("cdc", version=version, **fields)
         row["devices"] = json.dumps(row["devices"])
         return {"schema": {}, "payload": {"op": "u", "after": row, "source": {"lsn": 1}}}
 
@@ -134,20 +120,20 @@ def test_debezium_changes_apply_by_version_and_a_tombstone_deletes(stack, reader
 def test_an_event_waits_for_a_user_who_is_created_just_after_it(stack, reader):
     stack.produce("events.transactional", [event("w1", "reset", to="newcomer")])
     time.sleep(1)
-    put_users(stack, person("newcomer"))
+    put_users(stack, user("newcomer"))
     assert outcomes_of(reader, "w1") == {("newcomer", "email", "deliver")}
 
 
 @pytest.mark.parametrize("codec", ["gzip", "snappy", "lz4", "zstd"])
 def test_any_compression_is_read(stack, reader, codec):
-    put_users(stack, person(codec))
+    put_users(stack, user(codec))
     record = event(codec, "reset", to=codec, data={"padding": "x" * 2000})
     stack.produce("events.transactional", [record], **{"compression.type": codec})
     assert outcomes_of(reader, codec) == {(codec, "email", "deliver")}
 
 
 def test_poison_records_are_rejected_with_their_offsets_and_restart_nothing(stack, reader):
-    put_users(stack, person("pat"))
+    put_users(stack, user("pat"))
     poison = [b"\xff\xfe", b"", b"[" * 100_000, b'{"id": 1', event("p", "sale", to="pat")]
     stack.produce(
         "events.social", [*poison, event("after", "mention", to="pat")], key=lambda _: "one"
@@ -165,7 +151,7 @@ def test_poison_records_are_rejected_with_their_offsets_and_restart_nothing(stac
 
 
 def test_a_killed_job_manager_is_replaced_and_keeps_its_state(stack, reader):
-    put_users(stack, person("kim"))
+    put_users(stack, user("kim"))
     stack.produce("events.social", [event("k1", "mention", to="kim")])
     assert outcomes_of(reader, "k1") == {("kim", "push", "deliver")}
     stack.process("social-jobmanager").kill()
@@ -174,7 +160,7 @@ def test_a_killed_job_manager_is_replaced_and_keeps_its_state(stack, reader):
 
 
 def test_down_leaves_no_process_and_up_resumes_at_another_parallelism(stack):
-    put_users(stack, person("sam"))
+    put_users(stack, user("sam"))
     stack.produce("events.social", [event("later", "mention", to="sam", send_at=time.time() + 15)])
     with closing(stack.reader("decisions")) as reader:
         stack.produce("events.social", [event("first", "mention", to="sam")])

@@ -42,7 +42,7 @@ def assert_refused(done, message):
 
 @pytest.mark.jvm
 def test_the_rule_cases_on_flink_and_then_again_in_the_same_folder(tmp_path):
-    out = tmp_path / "my results"
+    out = tmp_path / "my results, 10:00 é"
     done = tocsin("replay", CASE, "--out", out, "--format", "jsonl")
     assert done.returncode == 0, done.stderr
     assert_matches_the_case(out)

@@ -1,6 +1,7 @@
 """A Flink cluster in a child JVM, which keeps its files and its log in one folder."""
 
 import os
+import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -11,17 +12,21 @@ from tocsin import java
 
 
 @contextmanager
-def embedded_flink(scratch: Path, parallelism: int) -> Iterator[dict[str, str]]:
+def embedded_flink(folder: Path, parallelism: int) -> Iterator[dict[str, str]]:
     """Yields the settings for a job. The JVM starts at the first call into PyFlink."""
     java.java()
     for name in ("FLINK_CONF_DIR", "FLINK_LIB_DIR", "FLINK_OPT_DIR", "PYFLINK_GATEWAY_PORT"):
         os.environ.pop(name, None)
+    # Flink cuts its paths at spaces, commas and colons, so it gets the folder by a plain name.
+    links = tempfile.TemporaryDirectory(prefix="tocsin-")
+    scratch = Path(links.name, "scratch")
+    scratch.symlink_to(folder)
     os.environ.update(
         java.environment(),
         FLINK_LOG_DIR=str(scratch),
         # The JVM only moves batches here, so it is tuned to start quickly and stay small.
-        JVM_ARGS="-Xmx1g -Xss4m -XX:+UseSerialGC -XX:TieredStopAtLevel=1 -XX:-UsePerfData",
-        _JAVA_OPTIONS=f'"-Djava.io.tmpdir={scratch}" "-XX:ErrorFile={scratch}/crash.log"',
+        JVM_ARGS="-Xmx1g -Xss4m -XX:+UseSerialGC -XX:TieredStopAtLevel=1 -XX:-UsePerfData"
+        f" -Djava.io.tmpdir={scratch} -XX:ErrorFile={scratch}/crash.log",
     )
     others = set(psutil.Process().children())
     try:
@@ -41,3 +46,4 @@ def embedded_flink(scratch: Path, parallelism: int) -> Iterator[dict[str, str]]:
             with suppress(psutil.NoSuchProcess):
                 process.kill()
         psutil.wait_procs(started, timeout=10)
+        links.cleanup()

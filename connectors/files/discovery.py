@@ -8,6 +8,7 @@ import pyarrow.parquet as pq
 
 from connectors.cells import field_name, is_known
 from connectors.files.delimited import find_header
+from connectors.files.text import open_text
 from schemas.errors import TocsinError
 from schemas.files import InputFile
 from schemas.inputs import SOURCES, Source
@@ -71,7 +72,8 @@ def _format(path: Path) -> Literal["jsonl", "csv", "parquet"]:
 
 def _inspect(file: InputFile) -> None:
     required = _REQUIRED[file.source]
-    Path(file.path).open("rb").close()
+    with open_text(Path(file.path)) as text:
+        first_line = text.readline(16).strip()
     if file.format == "csv":
         file.header = find_header(Path(file.path), required)
         columns = file.header.columns if file.header else []
@@ -79,6 +81,8 @@ def _inspect(file: InputFile) -> None:
         columns = [field_name(name) for name in pq.read_schema(file.path).names]
         if missing := [name for name in required if name not in columns]:
             raise ValueError(f"it has no column named {' or '.join(missing)}")
+    elif first_line == "[":
+        raise ValueError("it is one JSON array; write each record on a line of its own instead")
     else:
         return
     for name in columns:

@@ -87,7 +87,11 @@ class Application:
     def _settings(self) -> dict[str, object]:
         ports, state = self._plan.lanes[self._lane], self._home.state(self._lane)
         stock = yaml.safe_load((java.flink_home() / "conf" / "config.yaml").read_text())
-        options = f"-Xss4m -XX:-UsePerfData -XX:+UseParallelGC -XX:NewRatio=1 -Djava.io.tmpdir={self._folder / 'tmp'}"
+        options = [
+            stock["env"]["java"]["opts"]["all"],
+            "-Xss4m -XX:-UsePerfData -XX:+UseParallelGC -XX:NewRatio=1",
+            f"-Djava.io.tmpdir={self._folder / 'tmp'}",
+        ]
         return {
             **yaml.safe_load((_FLINK_CONF / "config.yaml").read_text()),
             **java.python_settings(),
@@ -97,7 +101,7 @@ class Application:
             "jobmanager.rpc.port": ports.rpc,
             "rest.port": ports.rest,
             "parallelism.default": self._plan.parallelism,
-            "env.java.opts.all": f"{stock['env']['java']['opts']['all']} {options}",
+            "env.java.opts.all": " ".join(options),
             "env.java.opts.jobmanager": "-XX:TieredStopAtLevel=1",
             "env.pid.dir": str(self._folder),
             "io.tmp.dirs": str(self._folder / "tmp"),

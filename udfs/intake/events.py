@@ -38,7 +38,9 @@ class EventParser:
         batch = Batch(records, _decode, Event("", 0))
         self._suggestions_left = _SUGGESTIONS_IN_A_BATCH
         rows: Array = np.zeros(len(records), EVENT)
-        rows["type"] = batch.by_value("type", self._type_digest, 0)
+        rows["type"], prefixes = zip(
+            *batch.by_value("type", self._known_type, (0, b"")), strict=True
+        )
         at = _fill_times(batch, rows)
         owners, users = _named_recipients(batch)
         audiences, ids, cancelled = batch.ids("audience"), batch.ids("id"), batch.ids("cancels")
@@ -56,7 +58,7 @@ class EventParser:
         actors, excluded = batch.labels("actor"), batch.ids("exclude")
         rows["key"] = rows["type"] ^ digests(ids, Of.EVENT_ID)
         rows["identity"] = rows["key"] + at * _ODD
-        rows["dedupe_low"], rows["dedupe_high"] = long_digests(_dedupe_keys(batch, ids)).T
+        rows["dedupe_low"], rows["dedupe_high"] = long_digests(_dedupe_keys(batch, prefixes, ids)).T
         rows["actor"] = digests(actors, Of.ACTOR)
         rows["object"] = digests(batch.labels("object"), Of.OBJECT)
         rows["topic"] = digests(batch.labels("topic"), Of.TOPIC)
@@ -77,10 +79,14 @@ class EventParser:
         parts[Kind.EVENTS] = Part(table, np.where((usable & ~cancels)[sources], places, NOWHERE))
         return Parsed(parts, batch.problems())
 
-    def _type_digest(self, name: str, _: list[str]) -> int:
+    def _known_type(self, name: str, _: list[str]) -> tuple[int, bytes]:
+        """Its digest, and how its default dedupe keys begin."""
+        if name not in self._config.types:
+            alike = [known for known in self._config.types if known.lower() == name.strip().lower()]
+            name = alike[0] if len(alike) == 1 else name
         if kind := self._config.types.get(name):
             if self._lane in (None, kind.lane):
-                return digest(name, Of.TYPE)
+                return digest(name, Of.TYPE), f"{name}:".encode()
             raise ValueError(
                 f"the type {name!r} belongs to the {kind.lane} lane, not to {self._lane}"
             )
@@ -155,8 +161,7 @@ def _named_recipients(batch: Batch) -> tuple[Array, list[bytes]]:
     return owners, users
 
 
-def _dedupe_keys(batch: Batch, ids: list[bytes]) -> list[bytes]:
-    prefixes = batch.by_value("type", lambda name, _: f"{name}:".encode(), b"")
+def _dedupe_keys(batch: Batch, prefixes: Sequence[bytes], ids: list[bytes]) -> list[bytes]:
     keys = batch.labels("dedupe_key")
     return [key or prefix + id for key, prefix, id in zip(keys, prefixes, ids, strict=True)]
 

@@ -92,11 +92,13 @@ def _tokens(user: User, faults: list[str]) -> tuple[int, bytes]:
     off = 0
     if preferences := user.preferences:
         if everything := preferences.get("*"):
-            off = _channels([c for c, on in everything.items() if not on], "preferences", faults)
+            off = _channels(
+                [c for c, on in everything.items() if on is False], "preferences", faults
+            )
         for name, choices in preferences.items():
-            for channel, on in choices.items() if name != "*" else ():
+            for channel, on in choices.items() if choices and name != "*" else ():
                 bit = _channels((channel,), "preferences", faults)
-                if bit and on == bool(off & bit):
+                if bit and on is bool(off & bit):
                     tokens.add(_type_digest(name) ^ (bit.bit_length() - 1))
     if muted := user.muted:
         for labels, role in (

@@ -16,11 +16,15 @@ from confluent_kafka import Message
 from benchmarks import filters, replays, workload
 from benchmarks.rig import rig
 from schemas import topics
+from schemas.outputs import Delivery
 from tocsin import java
 from udfs.warmup import warm_up
 
 _OURS = "jobs.live"
 _SENDS = 3  # The campaign lane's cap for a day.
+
+
+_decode = msgspec.json.Decoder(Delivery).decode
 
 
 class _Run(NamedTuple):
@@ -100,6 +104,21 @@ def _context(ours: _Run, baseline: _Run) -> None:
     print(f"| Start-up, seconds | {ours.start_up:.0f} | {baseline.start_up:.0f} | | |", flush=True)
 
 
+def _latency(users: int, seed: int) -> None:
+    print(f"\n| Transactional, {users:,} users | Median, ms | Slowest of 100, ms |\n|---|--:|--:|")
+    with rig(_OURS, "transactional") as job:
+        _note(f"{_OURS}: loading took {job.load(topics.USERS, workload.users(users, seed)):.1f} s")
+        inbox = topics.deliveries("in_app", "transactional")
+        for work, busy in ((None, False), ("Idle", False), ("During a send to all of them", True)):
+            delays = [
+                message.timestamp()[1]
+                - _decode(message.value() or b"").events[0].at.timestamp() * 1000
+                for message in job.trickle(workload.receipts(100, users, busy), 40, inbox)
+            ]
+            if work:  # The first round only warms the JVM.
+                print(f"| {work} | {median(delays):,.0f} | {max(delays):,.0f} |", flush=True)
+
+
 def _memory(users: int, seed: int) -> None:
     command = [sys.executable, "-m", "benchmarks.memory", str(users), str(seed)]
     found = json.loads(subprocess.check_output(command, env=os.environ | java.environment()))
@@ -125,7 +144,9 @@ def _filters() -> None:
 
 def main() -> None:
     parser = argparse.ArgumentParser(prog="benchmarks", description=__doc__)
-    parser.add_argument("--only", choices=("audience", "social", "memory", "replay", "filters"))
+    parser.add_argument(
+        "--only", choices=("audience", "social", "latency", "memory", "replay", "filters")
+    )
     parser.add_argument("--scale", type=float, default=1, help="multiplies every size")
     parser.add_argument("--seed", type=int, default=secrets.randbelow(10**6), help="default: new")
     args = parser.parse_args()
@@ -134,6 +155,7 @@ def main() -> None:
     parts = {
         "audience": lambda: _audience(2 * million, args.seed),
         "social": lambda: _social(4 * million, million * 2 // 5, args.seed),
+        "latency": lambda: _latency(2 * million, args.seed),
         "memory": lambda: _memory(10 * million, args.seed),
         "replay": lambda: _replays((100, million // 25, million * 2 // 5), args.seed),
         "filters": _filters,

@@ -15,7 +15,7 @@ from schemas import topics
 from schemas.vocabulary import Lane
 from tocsin.stack import broker, processes
 from tocsin.stack.flink_api import FlinkApi
-from tocsin.stack.lane import Application, task_manager_names
+from tocsin.stack.lane import Application
 from tocsin.stack.plan import Home, Plan, make_plan
 
 _PATIENCE = 1800
@@ -85,9 +85,15 @@ class Rig:
         written = self._read(before)
         return max(message.timestamp()[1] for message in written) / 1000 - began, written
 
-    def resident_bytes(self) -> int:
-        name = task_manager_names(self._lane, self._plan)[0]
-        return int(processes.running(self._home)[name][0].memory_info().rss)
+    def trickle(self, records: workload.Records, rate: int, topic: str) -> list[Message]:
+        """Sends so many events a second, and returns what they led to on one topic."""
+        before = self._cluster.end_offsets([topic])
+        producer = Producer({"bootstrap.servers": self._plan.brokers, "linger.ms": 0})
+        for key, value in records:
+            producer.produce(topics.events(self._lane), value, key)
+            producer.flush()
+            time.sleep(1 / rate)
+        return self._read(before)
 
     def _release(
         self, topic: str, records: workload.Records

@@ -6,9 +6,18 @@ from collections.abc import Iterator
 
 import msgspec
 
+from schemas.vocabulary import EVERYONE
 from tocsin.sample import make_user, user_id
 
 CONFIG = """
+[types.receipt]
+lane = "transactional"
+channels = ["in_app"]
+
+[types.notice]
+lane = "transactional"
+channels = ["push", "email"]
+
 [types.sale]
 lane = "campaign"
 channels = ["email"]
@@ -47,6 +56,18 @@ def members(count: int) -> Records:
 def sale(number: int) -> Records:
     event = {"id": f"sale-{number}", "type": "sale", "at": time.time(), "audience": AUDIENCE}
     yield b"sale", msgspec.json.encode(event | {"data": {"discount": 20}})
+
+
+def receipts(count: int, population: int, during_notice: bool) -> Records:
+    """Each is made when it is asked for, so its `at` is when it was sent."""
+    name = time.time_ns()
+    if during_notice:
+        event = {"id": name, "type": "notice", "at": time.time(), "audience": EVERYONE}
+        yield b"notice", msgspec.json.encode(event)
+    for number in range(count):
+        to = user_id(number * population // count)
+        event = {"id": name + number, "type": "receipt", "at": time.time(), "to": to}
+        yield to.encode(), msgspec.json.encode(event)
 
 
 def replies(count: int, population: int, seed: int) -> Records:

@@ -62,7 +62,7 @@ def _audience_run(module: str, users: int, seed: int) -> _Run:
 
 def _social_run(module: str, users: int, events: int, seed: int) -> _Run:
     with rig(module, "social") as job:
-        job.load(topics.USERS, workload.users(users // 8, seed, first=users))  # Warms the JVM.
+        job.load(topics.USERS, workload.users(users // 4, seed, first=users))  # Warms the JVM.
         loading = job.load(topics.USERS, workload.users(users, seed))
         job.decide(workload.replies(events // 10, users, seed + 1))  # Warms the JVM.
         seconds, written = job.decide(workload.replies(events, users, seed))

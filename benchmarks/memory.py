@@ -58,7 +58,7 @@ def measure(count: int, seed: int, file: BinaryIO) -> dict[str, float]:
         Store(_FileArea(file), _FileArea(file), _FileArea(file)) for _ in range(config.shards)
     )
     shards = [LiveShard("campaign", policy, store, "") for store in stores]
-    marker = packer.pack_markers([b'{"lane": "campaign", "start": "", "index": 0, "of": 1}'])
+    marker = packer.pack_markers([b'{"start": "", "index": 0, "of": 1}'])
 
     def deliver(batch: list[bytes]) -> None:
         for message in batch:

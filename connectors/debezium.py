@@ -32,7 +32,7 @@ class Envelopes:
     def unwrap(self, key: bytes | None, value: bytes | None) -> bytes | None:
         """None if there is no change to apply. Raises ValueError or DecodeError if unusable."""
         if value is not None:
-            return _opened(self.source, key, value)
+            return _opened(self.source, value)
         return (
             None
             if self.source == "events"
@@ -45,15 +45,14 @@ def _may_be_wrapped(text: bytes) -> bool:
     return b'"after' in text or b'"payload' in text
 
 
-def _opened(source: Source, key: bytes | None, value: bytes) -> bytes:
+def _opened(source: Source, value: bytes) -> bytes:
     check_limits(value)
     envelope = _payload(msgspec.json.decode(value))
     if not isinstance(envelope, dict):
         return value
     operation, row = envelope.get("op"), envelope.get("after")
     if operation == "d":
-        before = envelope.get("before")
-        return _deletion(source, before if isinstance(before, dict) else _key_columns(source, key))
+        return _deletion(source, envelope.get("before"))
     if operation in ("t", "m"):
         raise ValueError("a Debezium truncate or message is not applied; delete the rows instead")
     if operation not in ("r", "c", "u"):
@@ -88,5 +87,7 @@ def _key_columns(source: Source, key: bytes | None) -> Any:
 def _deletion(source: Source, row: Any) -> bytes:
     names = _KEY_COLUMNS[source]
     if not isinstance(row, dict) or not all(name in row for name in names):
-        raise ValueError(f"a deletion's key must be a JSON object with {' and '.join(names)}")
+        raise ValueError(
+            f"a deletion's key or `before` must be a JSON object with {' and '.join(names)}"
+        )
     return msgspec.json.encode({name: row[name] for name in names} | _DELETION[source])

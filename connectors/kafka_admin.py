@@ -19,7 +19,7 @@ from confluent_kafka.cimpl import NewTopic
 
 from schemas import topics
 from schemas.errors import TocsinError
-from schemas.inputs import MARKER_KEY_PREFIX, Marker
+from schemas.inputs import MARKER_KEYS, Marker
 from schemas.vocabulary import Lane
 
 _TIMEOUT = 30
@@ -93,8 +93,8 @@ class Cluster:
         for index, (topic, partition) in enumerate(places):
             producer.produce(
                 topic,
-                key=MARKER_KEY_PREFIX + lane.encode(),
-                value=msgspec.json.encode(Marker(lane, start, index, len(places))),
+                key=MARKER_KEYS[lane],
+                value=msgspec.json.encode(Marker(start, index, len(places))),
                 partition=partition,
                 on_delivery=lambda error, _: errors.append(error),
             )

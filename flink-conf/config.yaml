@@ -6,10 +6,12 @@ taskmanager.numberOfTaskSlots: 1
 
 # Python's memory, the users' columns above all, comes on top of these.
 jobmanager.memory.process.size: 900m
-taskmanager.memory.process.size: 2g
+taskmanager.memory.process.size: 2200m
 
 # Records are whole batches: give them room to queue, and pass them on at once.
-taskmanager.memory.segment-size: 256kb
+taskmanager.memory.segment-size: 1mb
+# Enough for a parallelism of 8. Add 24 MB for each further TaskManager, or use smaller segments.
+taskmanager.memory.network.min: 256m
 execution.buffer-timeout.interval: 10ms
 
 # Social and campaign deliveries become visible when a checkpoint completes.

@@ -10,6 +10,8 @@ from typing import Annotated, Any, Literal
 
 from msgspec import Meta, Struct
 
+from schemas.vocabulary import LANES
+
 Source = Literal["users", "audiences", "events"]
 SOURCES: tuple[Source, ...] = ("users", "audiences", "events")
 
@@ -97,14 +99,13 @@ class Marker(Struct):
     A shard that has seen all `of` markers of a start has read everything that came before it.
     """
 
-    lane: str
     start: str
     index: int
     of: int
 
 
-MARKER_KEY_PREFIX = b"\0tocsin-marker:"
-"""No id holds a NUL, so no user's key can begin like this."""
+MARKER_KEYS = {lane: b"\0tocsin-marker:" + lane.encode() for lane in LANES}
+"""No id holds a NUL, so none of these is a user's key."""
 
 RECORD_TYPES: dict[Source, type[Struct]] = {"users": User, "audiences": Membership, "events": Event}
 

@@ -88,7 +88,7 @@ class LiveLane:
             self._part(*address)
 
     def mark(self, index, of):
-        marker = msgspec.json.encode(Marker(self.lane, self.start, index, of))
+        marker = msgspec.json.encode(Marker(self.start, index, of))
         self._deliver(self.packer.pack_markers([marker]))
 
     def send(self, source, *records):

@@ -64,7 +64,7 @@ def up(
         Path | None, Option(help="Default: ./tocsin.toml, the last one used, or the sample's.")
     ] = None,
     lane: Annotated[list[LaneName] | None, Option(help="Start only this lane. Repeatable.")] = None,
-    parallelism: Annotated[int, Option(min=1, max=16, help="TaskManagers for each lane.")] = 1,
+    parallelism: Annotated[int, Option(min=1, max=8, help="TaskManagers for each lane.")] = 1,
     kafka_port: Annotated[
         int | None, Option(min=1024, max=65535, help="Default: a free one.")
     ] = None,

@@ -42,7 +42,7 @@ def environment() -> dict[str, str]:
         "PYTHONPATH": _python_path(),
         # Let glibc reuse the memory of batches, rather than have the kernel clear new pages.
         "MALLOC_MMAP_THRESHOLD_": str(32 << 20),
-        "MALLOC_TRIM_THRESHOLD_": str(64 << 20),
+        "MALLOC_TOP_PAD_": str(64 << 20),
         "OPENBLAS_NUM_THREADS": "1",
     }
 

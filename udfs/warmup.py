@@ -30,7 +30,7 @@ def warm_up() -> None:
     packer.pack("users", dict.fromkeys(range(FEWEST_RECORDS), b'{"id": "u"}'))
     shard = LiveShard("social", policy, store, "")
     for message in (
-        *packer.pack_markers([b'{"lane": "social", "start": "", "index": 0, "of": 1}']),
+        *packer.pack_markers([b'{"start": "", "index": 0, "of": 1}']),
         *pack("users", {"id": "u", "devices": [{"provider": "fcm", "token": "t"}]}),
         *pack("events", {"cancels": "c", "type": "t", "at": 0, "to": "v"}),
         *pack("events", {"id": "e", "type": "t", "at": 0, "to": "u"}),

@@ -1,5 +1,6 @@
 """Packs each Arrow batch of Kafka records. It holds no state: Flink flushes it at checkpoints."""
 
+from itertools import compress, count
 from typing import Any, Protocol
 
 import msgspec
@@ -7,7 +8,7 @@ import pandas as pd
 from pyflink.table.udf import ScalarFunction
 
 from schemas.config import Config
-from schemas.inputs import MARKER_KEY_PREFIX, Marker, Source, check_limits
+from schemas.inputs import MARKER_KEYS, Marker, Source, check_limits
 from schemas.outputs import Rejection, excerpt
 from schemas.vocabulary import Lane
 from udfs.intake.batch import REFUSALS, Problem, cause_of
@@ -66,20 +67,16 @@ class PackRecords(ScalarFunction):
         problems: list[Problem] = []
         markers: list[bytes] = []
         records: dict[int, Any] = dict(enumerate(values))
-        marked = set()
-        if MARKER_KEY_PREFIX in b"".join(filter(None, keys)):
-            marked = {
-                row for row, key in enumerate(keys) if key and key.startswith(MARKER_KEY_PREFIX)
-            }
+        marked = {row for row in compress(count(), keys) if keys[row] in MARKER_KEYS.values()}
         for row in marked.union(self._envelopes.rows_to_unwrap(values)):
             value, records[row] = records[row], None
             try:
                 if row not in marked:
                     records[row] = self._envelopes.unwrap(keys[row], value)
-                elif value:
+                elif value and keys[row] == MARKER_KEYS[self._lane]:
                     check_limits(value)
-                    if msgspec.json.decode(value, type=Marker).lane == self._lane:
-                        markers.append(value)
+                    msgspec.json.decode(value, type=Marker)
+                    markers.append(value)
             except REFUSALS as error:
                 problems.append(Problem(row, cause_of(error)))
             if records[row] is None:

@@ -21,6 +21,13 @@ def mix(first: int, second: int) -> int:
 @helper
 def hash_text(heap: Array, start: int, stop: int) -> int:
     value = _OTHER_ODD
-    for position in range(start, stop):
-        value = (value ^ np.uint64(heap[position])) * _ODD
+    words_end = stop - (stop - start) % 8
+    for position in range(start, words_end, 8):
+        word = np.uint64(0)
+        for byte in range(8):  # Compiles to one load.
+            word |= np.uint64(heap[np.uint64(position + byte)]) << np.uint64(8 * byte)
+        value = (value ^ word) * _ODD
+        value ^= value >> _HALF
+    for position in range(words_end, stop):
+        value = (value ^ np.uint64(heap[np.uint64(position)])) * _ODD
     return mix(int64(value), stop - start)

@@ -6,7 +6,7 @@ import numpy as np
 
 from udfs.kernels.compiler import helper, int64, kernel
 from udfs.kernels.layouts import Array
-from udfs.kernels.texts import copy
+from udfs.kernels.texts import copy, same
 
 # How to treat the member with a given name.
 SHAPE, VERBATIM, ID, VERSION = range(4)
@@ -69,12 +69,9 @@ def _integer_end(text: Array, at: int, stop: int) -> int:
 def _field(names: tuple[Array, Array], text: Array, start: int, stop: int) -> int:
     offsets, heap = names
     for field in range(len(offsets) - 1):
-        same = 0
-        if offsets[field + 1] - offsets[field] == stop - start:
-            while start + same < stop and heap[offsets[field] + same] == text[start + same]:
-                same += 1
-            if start + same == stop:
-                return field
+        begin, length = int64(offsets[field]), offsets[field + 1] - offsets[field]
+        if length == stop - start and same(heap, begin, text, start, stop - start):
+            return field
     return _FAILED
 
 

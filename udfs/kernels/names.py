@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from udfs.kernels.compiler import helper, kernel
+from udfs.kernels.compiler import helper, int64, kernel
 from udfs.kernels.hashing import hash_text
 from udfs.kernels.layouts import Array
-from udfs.kernels.texts import copy
+from udfs.kernels.texts import copy, same
 
 
 @helper
@@ -13,13 +13,9 @@ def _slot_of(slots: Array, offsets: Array, heap: Array, text: Array, start: int,
     mask = len(slots) - 1
     slot = hash_text(text, start, stop) & mask
     while slots[slot]:
-        begin = offsets[slots[slot] - 1]
-        if offsets[slots[slot]] - begin == stop - start:
-            same = 0
-            while start + same < stop and heap[begin + same] == text[start + same]:
-                same += 1
-            if start + same == stop:
-                break
+        begin, end = int64(offsets[slots[slot] - 1]), int64(offsets[slots[slot]])
+        if end - begin == stop - start and same(heap, begin, text, int64(start), end - begin):
+            break
         slot = (slot + 1) & mask
     return slot
 

@@ -16,6 +16,14 @@ def copy(source: Array, start: int, stop: int, target: Array, at: int) -> int:
     return at + stop - start
 
 
+@helper
+def same(one: Array, start: int, other: Array, other_start: int, length: int) -> bool:
+    differences = 0
+    for position in range(length):
+        differences |= one[np.uint64(start + position)] ^ other[np.uint64(other_start + position)]
+    return differences == 0
+
+
 @kernel
 def gather(
     offsets: Array, heap: Array, rows: Array, width: int, first: int, count: int

@@ -10,6 +10,11 @@ from schemas.inputs import Source, check_limits
 
 _UNAVAILABLE = "__debezium_unavailable_value"
 _KEY_COLUMNS: dict[Source, tuple[str, ...]] = {"users": ("id",), "audiences": ("audience", "user")}
+_PLAIN_OPENINGS: dict[Source, bytes] = {
+    "users": b'{"id"',
+    "audiences": b'{"audience"',
+    "events": b"",
+}
 _DELETION: dict[Source, dict[str, Any]] = {
     "users": {"deleted": True},
     "audiences": {"op": "remove"},
@@ -21,12 +26,12 @@ class Envelopes:
     source: Source
 
     def rows_to_unwrap(self, values: list[bytes | None]) -> list[int]:
-        """The rest are plain records. One look at the whole batch usually settles it."""
-        may_wrap = self.source != "events" and _may_be_wrapped(b"".join(filter(None, values)))
-        if not may_wrap and None not in values:
-            return []
+        """The rest are plain records, which mostly show it by how they begin."""
+        plain = _PLAIN_OPENINGS[self.source]
         return [
-            row for row, v in enumerate(values) if v is None or (may_wrap and _may_be_wrapped(v))
+            row
+            for row, value in enumerate(values)
+            if value is None or (not value.startswith(plain) and _may_be_wrapped(value))
         ]
 
     def unwrap(self, key: bytes | None, value: bytes | None) -> bytes | None:
@@ -41,8 +46,7 @@ class Envelopes:
 
 
 def _may_be_wrapped(text: bytes) -> bool:
-    # No closing quote: a search skips ahead by a pattern's last byte, and quotes are everywhere.
-    return b'"after' in text or b'"payload' in text
+    return b'"after"' in text or b'"payload"' in text
 
 
 def _opened(source: Source, value: bytes) -> bytes:

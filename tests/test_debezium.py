@@ -34,6 +34,12 @@ def test_a_change_is_its_row_with_json_columns_parsed(operation, wrap):
     }
 
 
+def test_only_envelopes_and_tombstones_are_unwrapped():
+    values = [b'{"id": 1}', b'{"email": "a", "id": 1}', None, b'{"after": {}}', b'{"payload": {}}']
+    assert Envelopes("users").rows_to_unwrap(values) == [2, 3, 4]
+    assert Envelopes("events").rows_to_unwrap(values) == [2]
+
+
 def test_a_version_column_beats_the_log_position():
     envelope = {"op": "u", "after": {"id": "a", "version": 3}, "source": {"lsn": 99}}
     assert unwrapped("users", envelope)["version"] == 3

@@ -18,7 +18,7 @@ from tocsin.stack.flink_api import FlinkApi
 from tocsin.stack.lane import Application
 from tocsin.stack.plan import Home, Plan, make_plan
 
-_PATIENCE = 1800
+_PATIENCE = 600
 _QUIET_SECONDS = 4
 
 

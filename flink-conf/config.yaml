@@ -25,7 +25,7 @@ execution.state-recovery.claim-mode: CLAIM
 # Every checkpoint flushes a small file. This merges those with far less rewriting.
 state.backend.rocksdb.compaction.style: UNIVERSAL
 state.backend.rocksdb.compression.per.level: LZ4_COMPRESSION
-state.backend.rocksdb.log.level: WARN_LEVEL
+state.backend.rocksdb.log.level: ERROR_LEVEL
 
 # Notice a dead TaskManager in seconds, and never give up on a lane.
 heartbeat.interval: 2s

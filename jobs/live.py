@@ -15,7 +15,7 @@ from jobs.graph import balanced_addresses, environment, route_and_decide, settin
 from schemas import topics
 from schemas.config import Config, load_config
 from schemas.errors import TocsinError
-from schemas.inputs import MARKER_KEYS, Source
+from schemas.inputs import Source
 from schemas.times import MILLISECOND, duration
 from schemas.vocabulary import LANES, Lane
 from udfs.flink.live_intake import PackRecords
@@ -83,13 +83,10 @@ def _batches(
     )
     tables.create_temporary_function(f"pack_{source}", pack)
     tables.create_temporary_table(source, kafka_tables.source(brokers, lane, topic))
-    # Only tombstones and markers need their keys, and all that crosses into Python costs time.
-    markers = ", ".join(f"x'{key.hex()}'" for key in MARKER_KEYS.values())
-    key = f"CASE WHEN record IS NULL OR record_key IN ({markers}) THEN record_key END"
     return tables.to_data_stream(
         tables.sql_query(f"""
             SELECT message FROM (
-                SELECT pack_{source}({key}, record, record_partition, record_offset) AS packed
+                SELECT pack_{source}(record_key, record, record_partition, record_offset) AS packed
                 FROM `{source}`
             ) CROSS JOIN UNNEST(packed) AS m(message)
         """)

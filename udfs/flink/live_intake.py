@@ -1,6 +1,5 @@
 """Packs each Arrow batch of Kafka records. It holds no state: Flink flushes it at checkpoints."""
 
-from itertools import compress, count
 from typing import Any, Protocol
 
 import msgspec
@@ -67,7 +66,9 @@ class PackRecords(ScalarFunction):
         problems: list[Problem] = []
         markers: list[bytes] = []
         records: dict[int, Any] = dict(enumerate(values))
-        marked = {row for row in compress(count(), keys) if keys[row] in MARKER_KEYS.values()}
+        marked: set[int] = set()
+        if not set(MARKER_KEYS.values()).isdisjoint(keys):
+            marked = {row for row, key in enumerate(keys) if key in MARKER_KEYS.values()}
         for row in marked.union(self._envelopes.rows_to_unwrap(values)):
             value, records[row] = records[row], None
             try:

@@ -23,6 +23,8 @@ def embedded_flink(folder: Path, parallelism: int) -> Iterator[dict[str, str]]:
     scratch.symlink_to(folder)
     os.environ.update(
         java.environment(),
+        # Or PyFlink opens a Beam server here that nothing uses, and that fails noisily at exit.
+        _python_worker_execution_mode="process",
         FLINK_LOG_DIR=str(scratch),
         # The JVM only moves batches here, so it is tuned to start quickly and stay small.
         JVM_ARGS="-Xmx1g -Xss4m -XX:+UseSerialGC -XX:TieredStopAtLevel=1 -XX:-UsePerfData"

@@ -37,7 +37,7 @@ class Envelopes:
     def unwrap(self, key: bytes | None, value: bytes | None) -> bytes | None:
         """None if there is no change to apply. Raises ValueError or DecodeError if unusable."""
         if value is not None:
-            return _opened(self.source, value)
+            return _opened(self.source, key, value)
         return (
             None
             if self.source == "events"
@@ -49,14 +49,15 @@ def _may_be_wrapped(text: bytes) -> bool:
     return b'"after"' in text or b'"payload"' in text
 
 
-def _opened(source: Source, value: bytes) -> bytes:
+def _opened(source: Source, key: bytes | None, value: bytes) -> bytes:
     check_limits(value)
     envelope = _payload(msgspec.json.decode(value))
     if not isinstance(envelope, dict):
         return value
     operation, row = envelope.get("op"), envelope.get("after")
     if operation == "d":
-        return _deletion(source, envelope.get("before"))
+        before = envelope.get("before")
+        return _deletion(source, before if isinstance(before, dict) else _key_columns(source, key))
     if operation in ("t", "m"):
         raise ValueError("a Debezium truncate or message is not applied; delete the rows instead")
     if operation not in ("r", "c", "u"):

@@ -49,6 +49,7 @@ def test_a_version_column_beats_the_log_position():
     ("key", "value"),
     [
         (None, {"op": "d", "before": {"id": "a", "version": 0}, "after": None}),
+        ({"id": "a"}, {"op": "d", "before": None, "after": None}),
         ({"id": "a"}, None),
         ({"schema": {}, "payload": {"id": "a"}}, None),
         (b"a", None),
